@@ -1,0 +1,1 @@
+"""The toolchain behind `affect-export`. Internal: applications import `sdk`."""

@@ -1,0 +1,151 @@
+"""Labelled clips, and the CSV manifest that lists them."""
+
+import csv
+import hashlib
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from affect_runtime.errors import DataError
+from affect_runtime.frontend import Floats
+from affect_runtime.media import read_audio
+
+_SPLITS = {"": "train", "train": "train", "training": "train", "test": "test", "testing": "test"}
+_SPLITS |= dict.fromkeys(("valid", "validation", "val", "dev"), "valid")
+
+
+@dataclass(frozen=True)
+class Clip:
+    path: Path
+    label: str
+    speaker: str = ""
+    split: str = "train"
+    start_s: float = 0.0
+    end_s: float | None = None
+    origin: str = ""
+    """The manifest and line, for messages."""
+    columns: dict[str, str] = field(default_factory=dict, compare=False)
+    """The whole row, by lower-case column name."""
+
+    def audio(self) -> Floats:
+        samples = read_audio(self.path, self.start_s, self.end_s)
+        if not len(samples):
+            raise DataError(f"{self.origin}: {self.path} has no audio there. Check the file, start and end.")
+        return samples
+
+
+def read_clips(manifests: Sequence[Path]) -> list[Clip]:
+    """Every row of the manifests, checked for missing files and for speakers in two splits."""
+    clips = [clip for manifest in manifests for clip in _read_manifest(manifest)]
+    missing = [f"{clip.origin}: {clip.path}" for clip in clips if not clip.path.is_file()]
+    if missing:
+        raise DataError(
+            f"{len(missing)} listed files do not exist. Paths are relative to their manifest.\n"
+            + "\n".join(missing[:5])
+        )
+    splits: dict[str, dict[str, str]] = defaultdict(dict)
+    for clip in clips:
+        splits[clip.speaker].setdefault(clip.split, clip.origin)
+    for speaker, seen in splits.items():
+        if speaker and len(seen) > 1:
+            places = " and ".join(f"{split} ({origin})" for split, origin in seen.items())
+            raise DataError(f"Speaker {speaker} is in {places}. Keep each speaker in one split.")
+    return clips
+
+
+def select(clips: Sequence[Clip], split: str, labels: Sequence[str] | None = None) -> list[Clip]:
+    """The clips of one split that have one of `labels`, in any letter case, respelled as given."""
+    chosen = [clip for clip in clips if clip.split == split]
+    if labels is None:
+        return chosen
+    spelling = {label.casefold(): label for label in labels}
+    return [
+        replace(clip, label=spelling[key]) for clip in chosen if (key := clip.label.casefold()) in spelling
+    ]
+
+
+def select_some(clips: Sequence[Clip], split: str, labels: Sequence[str] | None = None) -> list[Clip]:
+    """`select`, where finding nothing is an error."""
+    chosen = select(clips, split, labels)
+    if not chosen:
+        wanted = f" and a label among {', '.join(labels)}" if labels else ""
+        raise DataError(
+            f"No row has the split '{split}'{wanted}. Check the manifest's split and label columns."
+        )
+    return chosen
+
+
+def label_set(clips: Sequence[Clip]) -> tuple[str, ...]:
+    """The distinct labels in alphabetical order, each as it was first spelled."""
+    spelling = {clip.label.casefold(): clip.label for clip in reversed(clips)}
+    return tuple(spelling[key] for key in sorted(spelling))
+
+
+def speaker_digests(clips: Sequence[Clip]) -> list[str]:
+    """Lets a model recognise its training speakers later without listing their names."""
+    return sorted({hashlib.sha256(clip.speaker.encode()).hexdigest()[:12] for clip in clips if clip.speaker})
+
+
+def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
+    """(place, row) for each filled row below the first line that names the `required` columns."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            lines = file.readlines()
+    except OSError as error:
+        raise DataError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise DataError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+    try:
+        top, delimiter, header = _find_header(path, lines, required)
+        reader = csv.reader(lines[top + 1 :], delimiter=delimiter, skipinitialspace=True)
+        for raw in reader:
+            place, cells = f"{path} line {top + 1 + reader.line_num}", [cell.strip() for cell in raw]
+            if any(cells[len(header) :]):
+                raise DataError(
+                    f"{place} has more cells than the header. Quote cells that hold '{delimiter}'."
+                )
+            if any(cells):
+                yield place, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
+    except csv.Error as error:
+        raise DataError(f"{path} is not a CSV file: {error}. Save it as 'CSV UTF-8'.") from error
+
+
+def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
+    for number, line in enumerate(lines[:20]):
+        for delimiter in ",;\t|":
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            header = [cell.strip().lower() for cell in cells]
+            if set(required) <= set(header):
+                return number, delimiter, header
+    raise DataError(f"{path} has no header row. Add one that names the columns {' and '.join(required)}.")
+
+
+def _read_manifest(manifest: Path) -> Iterator[Clip]:
+    for place, row in read_table(manifest, ("path", "label")):
+        if not row["path"] or not row["label"]:
+            raise DataError(f"{place} needs both a path and a label. Fill it in or remove it.")
+        split = _SPLITS.get(row.get("split", "").lower())
+        if split is None:
+            raise DataError(f"{place} has the split '{row['split']}'. Use train, valid or test.")
+        if "split" in row and not row["split"]:
+            raise DataError(f"{place} has no split. Fill in train, valid or test.")
+        start_s, end_s = _seconds(place, row, "start") or 0.0, _seconds(place, row, "end")
+        if end_s is not None and end_s <= start_s:
+            raise DataError(f"{place} ends before it starts. Give start and end in seconds.")
+        path = manifest.parent / row["path"].replace("\\", "/")
+        yield Clip(path, row["label"], row.get("speaker", ""), split, start_s, end_s, place, row)
+
+
+def _seconds(place: str, row: dict[str, str], column: str) -> float | None:
+    text = row.get(column) or row.get(f"{column}_s")
+    if not text:
+        return None
+    try:
+        parts = [float(part) for part in text.replace(",", ".").split(":")]
+    except ValueError:
+        parts = [math.nan]
+    if not all(0 <= part < math.inf for part in parts):
+        raise DataError(f"{place} has the {column} '{text}'. Use seconds or h:mm:ss.")
+    return float(sum(part * 60**power for power, part in enumerate(reversed(parts))))

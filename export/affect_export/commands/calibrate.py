@@ -1,0 +1,48 @@
+"""Fit a bundle's probabilities, risk and policy on speakers that it has not heard."""
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+
+import sdk
+from affect_export.clips import read_clips
+from affect_export.commands import add_manifests, add_noise, print_json, require_toolchain, within
+from sdk.cli import add_model_options
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bundle", type=Path, metavar="BUNDLE", help="updated in place")
+    add_manifests(parser)
+    parser.add_argument(
+        "--second-model", type=Path, metavar="FILE", help="from train-acoustic; gives the gain labels"
+    )
+    parser.add_argument(
+        "--folds",
+        type=int,
+        metavar="K",
+        help="use the train rows in place of the valid ones, training K more times",
+    )
+    add_noise(parser)
+    parser.add_argument(
+        "--reliable-error",
+        type=within(float, 0.001, 0.5),
+        default=0.1,
+        metavar="RATE",
+        help="the share of reliable decisions that may be wrong (default: %(default)s)",
+    )
+    add_model_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    model, clips = sdk.load_model(args.bundle, args.device, args.threads), read_clips(args.manifests)
+    require_toolchain()
+    from affect_export import calibrate
+
+    second = calibrate.acoustic_second_model(args.second_model) if args.second_model else None
+    if args.folds is None:
+        traces = calibrate.unseen_traces(model, clips, second)
+    else:
+        traces = calibrate.out_of_fold_traces(model, clips, second, args.folds, read_clips(args.noise))
+    print_json(
+        asdict(calibrate.calibrate(model, traces, second.name if second else None, args.reliable_error))
+    )

@@ -1,0 +1,48 @@
+"""Score a bundle by streaming labelled clips through a session."""
+
+import argparse
+from dataclasses import replace
+from functools import partial
+
+import sdk
+from affect_export.clips import read_clips, select, select_some, speaker_digests
+from affect_export.commands import add_manifests, print_json, within
+from affect_runtime.errors import require
+from sdk.cli import add_listening_options
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_manifests(parser)
+    parser.add_argument("--model", metavar="DIR", help="a bundle (default: the built-in model)")
+    parser.add_argument(
+        "--split", choices=("train", "valid", "test"), default="test", help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--gain-db", type=within(float, -90, 90), default=0, metavar="DB", help="change the level first"
+    )
+    parser.add_argument(
+        "--record", metavar="NAME", help="keep the figures in the bundle's manifest under this name"
+    )
+    add_listening_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    require("tqdm", "cpu,export")
+    from affect_export.evaluate import stream_clips, summarise
+
+    if args.record and not args.model:
+        raise sdk.UsageError("--record changes a bundle. Name it with --model.")
+    model = sdk.load_model(args.model, args.device, args.threads, detector=args.detector)
+    clips, manifest = read_clips(args.manifests), model.manifest
+    rows = select_some(clips, args.split, model.labels)
+    new_session = partial(sdk.StreamSession, model, costs=sdk.Costs(wait_per_s=args.wait_cost))
+    figures = summarise(stream_clips(new_session, rows, args.gain_db)) | {
+        "clips_with_other_labels": len(select(clips, args.split)) - len(rows),
+        "speakers_heard_in_training": len(
+            set(speaker_digests(rows)) & set(manifest.provenance.get("speakers", []))
+        ),
+    }
+    print_json(figures)
+    if args.record:
+        del figures["real_time_factor"]  # a fact about this machine, not the bundle
+        replace(manifest, quality=manifest.quality | {args.record: figures}).save(model.path)

@@ -1,0 +1,112 @@
+"""A resumable optimisation loop. Batches depend only on the seed and the step, so a resumed run is exact."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from affect_runtime.errors import DataError
+from affect_runtime.files import staged
+
+STATE_FILE = "resume.pt"
+_SAVE_EVERY_S = 120
+
+BatchLoss = Callable[[nn.Module, Sequence[int], np.random.Generator], Tensor]
+
+
+@dataclass(frozen=True)
+class Optimisation:
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    weight_decay: float = 0.01
+    warmup: float = 0.05
+    max_gradient_norm: float = 1.0
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    model: nn.Module
+    examples: int
+    batch_loss: BatchLoss
+    identity: str
+    """Names the data and settings, so that a saved state never continues a different run."""
+    rate_scale: Callable[[str], float] = lambda _name: 1.0
+    report: Callable[[], str] = lambda: ""
+
+
+def optimise(job: Job, settings: Optimisation, folder: Path, accelerator: Accelerator) -> list[float]:
+    """Train with AdamW on a cosine schedule, continuing from `folder` if possible. Returns each step's loss."""
+    trainable = {name: value for name, value in job.model.named_parameters() if value.requires_grad}
+    groups = [
+        {
+            "params": [value],
+            "scale": job.rate_scale(name),
+            "weight_decay": settings.weight_decay * (value.ndim > 1),
+        }
+        for name, value in trainable.items()
+    ]
+    model, optimiser = accelerator.prepare(job.model, torch.optim.AdamW(groups, fused=True))
+    losses = _restore(folder / STATE_FILE, job, optimiser)
+    stride = settings.batch_size * accelerator.num_processes
+    per_epoch = math.ceil(job.examples / stride)
+    steps, saved_at, leader = per_epoch * settings.epochs, time.monotonic(), accelerator.is_main_process
+    bar = tqdm(range(len(losses), steps), "training", steps, initial=len(losses), disable=not leader)
+    for step in bar:
+        epoch, place = divmod(step, per_epoch)
+        order = np.random.default_rng([settings.seed, epoch]).permutation(job.examples)
+        first = place * stride + accelerator.process_index * settings.batch_size
+        batch = order.take(range(first, first + settings.batch_size), mode="wrap").tolist()
+        rng = np.random.default_rng([settings.seed, step, accelerator.process_index, 1])
+        torch.manual_seed(rng.integers(2**62))
+        for group in optimiser.param_groups:
+            group["lr"] = settings.learning_rate * group["scale"] * _rate(step, steps, settings.warmup)
+        loss = job.batch_loss(model.train(), batch, rng)
+        if not loss.isfinite():
+            raise DataError(f"The loss became {loss.item()} at step {step}. Lower --learning-rate.")
+        accelerator.backward(loss)
+        accelerator.clip_grad_norm_(trainable.values(), settings.max_gradient_norm)
+        optimiser.step()
+        optimiser.zero_grad()
+        losses.append(loss.item())
+        bar.set_postfix(loss=f"{np.mean(losses[-50:]):.3f}", refresh=False)
+        epoch_ends = place == per_epoch - 1
+        if leader and (epoch_ends or time.monotonic() - saved_at > _SAVE_EVERY_S):
+            state = {"identity": job.identity, "losses": losses, "optimiser": optimiser.state_dict()}
+            with staged(folder / STATE_FILE) as draft:
+                torch.save(
+                    {**state, "weights": {name: value.detach() for name, value in trainable.items()}}, draft
+                )
+            saved_at = time.monotonic()
+        if leader and epoch_ends:
+            job.model.eval()
+            bar.write(f"epoch {epoch + 1}: loss {np.mean(losses[-per_epoch:]):.3f} {job.report()}")
+    job.model.eval()
+    return losses
+
+
+def _rate(step: int, steps: int, warmup: float) -> float:
+    return min((step + 1) / max(warmup * steps, 1), (1 + math.cos(math.pi * step / steps)) / 2)
+
+
+def _restore(path: Path, job: Job, optimiser: Any) -> list[float]:
+    if not path.exists():
+        return []
+    state = torch.load(path, map_location="cpu", weights_only=True)
+    if state["identity"] != job.identity:
+        raise DataError(
+            f"{path.parent} holds an unfinished run with other data or settings. "
+            "Repeat its command to continue it, or choose another --out."
+        )
+    job.model.load_state_dict(state["weights"], strict=False)
+    optimiser.load_state_dict(state["optimiser"])
+    return list(state["losses"])

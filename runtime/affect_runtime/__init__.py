@@ -1,0 +1,1 @@
+"""The device runtime. Internal: applications import `sdk`."""

@@ -1,0 +1,112 @@
+"""A bundle's manifest: reading it, checking its files, and writing it. docs/bundles.md describes the format."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from affect_runtime.errors import BundleError
+from affect_runtime.files import staged
+from affect_runtime.frontend import FrontEnd
+from affect_runtime.graph.network import Architecture
+from affect_runtime.schedule import Schedule
+
+FORMAT = 1
+BUILTIN = Path(__file__).parent / "builtin"
+
+MANIFEST_FILE = "manifest.json"
+ENCODER_FILE = "encoder.onnx"
+DECODER_FILE = "decoder.onnx"
+DETECTOR_FILE = "detector.onnx"
+
+_RESTORE = "Copy or export the bundle again."
+
+
+@dataclass(frozen=True)
+class Calibration:
+    heads_file: str
+    temperature: float
+    reliable_risk: float
+    """A decision is reliable if its risk is below this."""
+    second_model: str | None
+    """Whose answers gave the gain labels. None means that there is no gain head."""
+    measured: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    labels: tuple[str, ...]
+    veto: bool
+    """Whether the decoder has one more answer, "not speech", after the labels."""
+    precision: str
+    architecture: Architecture
+    front_end: FrontEnd
+    schedule: Schedule
+    licence: str
+    provenance: dict[str, Any]
+    calibration: Calibration | None = None
+    quality: dict[str, Any] = field(default_factory=dict)
+    checksums: dict[str, str] = field(default_factory=dict)
+
+    def with_files(self, folder: Path, *names: str) -> "Manifest":
+        return replace(self, checksums=self.checksums | {name: checksum(folder / name) for name in names})
+
+    def save(self, folder: Path) -> None:
+        fields = {"format": FORMAT, **asdict(self)}
+        with staged(folder / MANIFEST_FILE) as draft:
+            draft.write_text(json.dumps(fields | {"seal": _seal(fields)}, indent=1) + "\n", "utf-8")
+
+
+def checksum(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def open_bundle(folder: Path) -> Manifest:
+    """The manifest of a bundle whose files are all intact."""
+    try:
+        manifest = _parse(folder)
+        for name, expected in manifest.checksums.items():
+            if Path(name).name != name or checksum(folder / name) != expected:
+                raise BundleError(f"{folder / name} is damaged: its checksum differs. {_RESTORE}")
+    except OSError as error:
+        if not (folder / MANIFEST_FILE).exists():
+            raise BundleError(
+                f"{folder} is not a bundle: it has no {MANIFEST_FILE}. "
+                "Pass a folder written by `affect-export bundle`."
+            ) from error
+        raise BundleError(f"Cannot read {error.filename}: {error.strerror}. {_RESTORE}") from error
+    return manifest
+
+
+def _parse(folder: Path) -> Manifest:
+    path = folder / MANIFEST_FILE
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format"] > FORMAT:
+            raise BundleError(
+                f"{folder} has bundle format {fields['format']}, newer than this release's {FORMAT}. "
+                "Upgrade affect-sdk."
+            )
+        if fields.pop("seal") != _seal(fields):
+            raise BundleError(f"{path} is damaged or was edited: its checksum differs. {_RESTORE}")
+        del fields["format"]
+        fields["labels"] = tuple(fields["labels"])
+        parts = {
+            "architecture": Architecture,
+            "front_end": FrontEnd,
+            "schedule": Schedule,
+            "calibration": Calibration,
+        }
+        return Manifest(**fields | {key: fields[key] and kind(**fields[key]) for key, kind in parts.items()})
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
+        raise BundleError(f"{path} is damaged ({type(error).__name__}: {error}). {_RESTORE}") from error
+
+
+def _seal(fields: dict[str, Any]) -> str:
+    # Over the values, so that line endings and indentation may change in transit.
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()

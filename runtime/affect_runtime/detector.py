@@ -1,0 +1,76 @@
+"""Speech detectors. A detector is shared, and each stream that it opens has its own state."""
+
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from affect_runtime.errors import UsageError
+from affect_runtime.frontend import SAMPLE_RATE, log_mel
+from affect_runtime.onnx_session import open_session
+from affect_runtime.ticks import Tick
+
+DETECTOR_MELS = 64
+HINDSIGHT_TICKS = 3
+
+
+class Speech(NamedTuple):
+    now: float
+    """The probability that this tick holds speech."""
+    hindsight: float
+    """The same for the tick HINDSIGHT_TICKS ago. Knowing what followed tells a word from a sneeze."""
+
+
+SpeechStream = Callable[[Tick], Speech]
+
+
+class Detector:
+    """The project's own detector, or a Silero VAD ONNX file (version 5 or 6)."""
+
+    def __init__(self, path: Path) -> None:
+        self._session = open_session(path)
+        inputs = {node.name for node in self._session.get_inputs()}
+        self._kind: type[_OwnStream | _SileroStream]
+        if inputs == {"mel", "state"}:
+            self._kind = _OwnStream
+        elif inputs == {"input", "state", "sr"}:
+            self._kind = _SileroStream
+        else:
+            raise UsageError(f"{path} is not a speech detector. Use silero_vad.onnx, version 5 or 6.")
+
+    def stream(self) -> SpeechStream:
+        return self._kind(self._session)
+
+
+class _OwnStream:
+    def __init__(self, session: Any) -> None:
+        self._session = session
+        self._state = np.zeros(session.get_inputs()[1].shape, np.float32)
+
+    def __call__(self, tick: Tick) -> Speech:
+        feed = {"mel": log_mel(tick.power, DETECTOR_MELS), "state": self._state}
+        speech, self._state = self._session.run(("speech", "next_state"), feed)
+        return Speech(*speech.tolist())
+
+
+class _SileroStream:
+    _CONTEXT, _WINDOW = 64, 512
+
+    def __init__(self, session: Any) -> None:
+        self._session = session
+        self._state = np.zeros((2, 1, 128), np.float32)
+        self._audio = np.zeros(self._CONTEXT, np.float32)
+        self._recent = deque([0.0] * HINDSIGHT_TICKS, HINDSIGHT_TICKS + 1)
+
+    def __call__(self, tick: Tick) -> Speech:
+        self._audio = np.concatenate([self._audio, tick.samples])
+        found = []
+        while len(self._audio) >= (span := self._CONTEXT + self._WINDOW):
+            feed = {"input": self._audio[None, :span], "state": self._state, "sr": np.array(SAMPLE_RATE)}
+            probability, self._state = self._session.run(None, feed)
+            found.append(probability.item())
+            self._audio = self._audio[self._WINDOW :]
+        self._recent.append(sum(found) / len(found))
+        return Speech(self._recent[-1], self._recent[0])

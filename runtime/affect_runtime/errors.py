@@ -1,0 +1,50 @@
+"""Errors that a caller can act on. Each message names the cause and the fix."""
+
+import importlib
+from types import ModuleType
+
+
+class AffectError(Exception):
+    """Base of every error that this package raises on purpose."""
+
+
+class AudioError(AffectError, ValueError):
+    """Samples that cannot be audio. The session took none of them and is still usable."""
+
+
+class MediaError(AffectError, OSError):
+    """A file, stream or microphone that cannot be read."""
+
+
+class BundleError(AffectError, ValueError):
+    """A model bundle that is missing, damaged or too new."""
+
+
+class BackendError(AffectError, RuntimeError):
+    """A back end that is not available, or that failed while running."""
+
+
+class UsageError(AffectError, ValueError):
+    """A setting or a call that cannot work."""
+
+
+class SessionClosedError(AffectError, RuntimeError):
+    """A session used after `close`."""
+
+
+class DataError(AffectError, ValueError):
+    """A data manifest or checkpoint that the toolchain cannot use."""
+
+
+class MissingExtraError(AffectError, ImportError):
+    """An optional dependency that is not installed."""
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra installs it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"{error.name} is not installed. In the affect-sdk checkout, run: pip install '.[{extra}]'"
+        ) from error

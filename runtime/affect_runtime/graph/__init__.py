@@ -1,0 +1,1 @@
+"""The belief network, written once over a few operations that each back end supplies."""

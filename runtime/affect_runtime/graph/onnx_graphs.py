@@ -1,0 +1,25 @@
+"""The encoder and decoder as ONNX graphs, and the inputs and outputs that back ends rely on."""
+
+import numpy as np
+import onnx
+
+from affect_runtime.graph.network import Architecture, decode, encode
+from affect_runtime.graph.onnx_ops import OnnxOps
+
+
+def encoder_graph(ops: OnnxOps, arch: Architecture, mels: int) -> onnx.ModelProto:
+    tokens = encode(ops, arch, ops.input("mel", np.float32, "frames", mels))
+    return ops.finish(tokens=(tokens, ("tokens", arch.width)))
+
+
+def decoder_graph(ops: OnnxOps, arch: Architecture, answers: int) -> onnx.ModelProto:
+    logits, fresh = decode(
+        ops,
+        arch,
+        ops.input("embeddings", np.float32, "rows", arch.width),
+        ops.input("positions", np.int32, "rows"),
+        ops.input("mask", np.float32, "rows", "keys"),
+        ops.input("readout", np.int32, 1),
+        ops.input("past", np.float32, "cached", *arch.kv_shape),
+    )
+    return ops.finish(logits=(logits, (1, answers)), fresh=(fresh, ("rows", *arch.kv_shape)))

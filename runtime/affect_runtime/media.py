@@ -1,0 +1,131 @@
+"""Decodes the audio of any file or stream that FFmpeg reads, a little at a time."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from affect_runtime.errors import AudioError, MediaError
+from affect_runtime.frontend import SAMPLE_RATE, Floats
+from affect_runtime.pcm import Gap, downmix
+
+MediaSource = str | os.PathLike[str] | BinaryIO
+
+_JITTER_S = 0.1  # containers round timestamps; a larger jump is a real gap
+
+
+class MonoResampler:
+    """Converts a run of frames in one format to 16 kHz mono float."""
+
+    def __init__(self) -> None:
+        # Packed, because PyAV mishandles planar frames of eight or more channels.
+        self._resampler = av.AudioResampler(format="flt", rate=SAMPLE_RATE)
+
+    def convert(self, frame: av.AudioFrame | None) -> Floats:
+        parts = [
+            downmix(out.to_ndarray().reshape(out.samples, -1)) for out in self._resampler.resample(frame)
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.float32), *parts])
+
+    def convert_samples(self, mono: Floats, sample_rate: int) -> Floats:
+        frame = av.AudioFrame.from_ndarray(mono[None], format="flt", layout="mono")
+        frame.sample_rate = sample_rate
+        return self.convert(frame)
+
+    def drain(self) -> Floats:
+        return self.convert(None)
+
+
+@contextmanager
+def open_media(source: MediaSource) -> Iterator[InputContainer]:
+    """Open a local file or a binary stream. A name is always a path, never a URL."""
+    target = str(Path(source).absolute()) if isinstance(source, str | os.PathLike) else source
+    try:
+        with av.open(target, "r", metadata_errors="replace") as container:
+            yield container
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise MediaError(f"Cannot open {_name(source)}: {error.strerror}. Check the path.") from error
+    except av.FFmpegError as error:
+        raise MediaError(
+            f"Cannot decode {_name(source)}: {error.strerror}. Check that it is a complete audio or video file."
+        ) from error
+
+
+def decode_audio(source: MediaSource, start_s: float = 0.0) -> Iterator[Floats | Gap]:
+    """16 kHz mono chunks, and gaps that keep them at the times a player shows.
+
+    With `start_s`, decoding may begin shortly before that time, after a gap for what it passed over.
+    """
+    with open_media(source) as container:
+        stream = container.streams.best("audio")
+        if not isinstance(stream, av.AudioStream):
+            raise MediaError(f"{_name(source)} has no audio track. Use a recording with sound.")
+        origin_s = (container.start_time or 0) / av.time_base
+        if start_s > 1:
+            container.seek(int((origin_s + start_s - 1) * av.time_base))
+        for item in _resampled(_frames(container, stream), origin_s):
+            if not isinstance(item, Gap) and not np.isfinite(item).all():
+                raise AudioError(f"{_name(source)} holds NaN or infinite samples. Export it again.")
+            yield item
+
+
+def read_audio(source: MediaSource, start_s: float = 0.0, end_s: float | None = None) -> Floats:
+    """A clip, or a span of a longer file, in memory as 16 kHz mono."""
+    first = round(start_s * SAMPLE_RATE)
+    last = np.inf if end_s is None else round(end_s * SAMPLE_RATE)
+    parts, position = [np.zeros(0, np.float32)], 0
+    for item in decode_audio(source, start_s):
+        size = round(item.duration_s * SAMPLE_RATE) if isinstance(item, Gap) else len(item)
+        low, high = max(first - position, 0), int(min(last - position, size))
+        if low < high:
+            parts.append(np.zeros(high - low, np.float32) if isinstance(item, Gap) else item[low:high])
+        position += size
+        if position >= last:
+            break
+    return np.concatenate(parts)
+
+
+def _frames(container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
+    """Like a player, pass over damaged packets, as long as some audio decodes."""
+    damage, decoded = None, False
+    for packet in container.demux(stream):
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError as error:
+            damage = error
+            continue
+        decoded = decoded or bool(frames)
+        yield from frames
+    if damage and not decoded:
+        raise damage
+
+
+def _resampled(frames: Iterator[av.AudioFrame], origin_s: float) -> Iterator[Floats | Gap]:
+    resampler, form, clock_s = MonoResampler(), None, 0.0
+    for frame in frames:
+        gap_s = 0.0 if frame.time is None else frame.time - origin_s - clock_s
+        jumped = gap_s > (_JITTER_S if form else 0.005)
+        previous, form = form, (frame.sample_rate, frame.format.name, frame.layout.name)
+        if previous and (jumped or previous != form):
+            yield resampler.drain()
+            resampler = MonoResampler()
+        if jumped:
+            yield Gap(gap_s)
+            clock_s += gap_s
+        clock_s += frame.samples / frame.sample_rate
+        frame.pts = None
+        yield resampler.convert(frame)
+    yield resampler.drain()
+
+
+def _name(source: MediaSource) -> str:
+    return (
+        os.fspath(source)
+        if isinstance(source, str | os.PathLike)
+        else str(getattr(source, "name", "the stream"))
+    )

@@ -1,0 +1,56 @@
+"""A loaded bundle."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from affect_runtime.backends import Backend, open_backend
+from affect_runtime.bundle import BUILTIN, DETECTOR_FILE, Manifest, open_bundle
+from affect_runtime.detector import Detector
+from affect_runtime.pcm import whole_number
+from affect_runtime.policy import LearnedPolicy, Policy, UncalibratedPolicy
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Immutable. Any number of sessions, on any threads, may share one."""
+
+    path: Path
+    manifest: Manifest = field(repr=False)
+    backend: Backend = field(repr=False)
+    detector: Detector = field(repr=False)
+    policy: Policy = field(repr=False)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.manifest.labels
+
+    @property
+    def device(self) -> str:
+        """The back end in use."""
+        return self.backend.name
+
+    @property
+    def calibrated(self) -> bool:
+        """An uncalibrated model decides at the end of each utterance and never claims `reliable`."""
+        return self.manifest.calibration is not None
+
+
+def load_model(
+    path: str | os.PathLike[str] | None = None,
+    device: str = "auto",
+    threads: int = 1,
+    *,
+    detector: str | os.PathLike[str] | None = None,
+) -> Model:
+    """Load a bundle, or the built-in model. `detector` is a Silero VAD ONNX file to use in place of its own."""
+    folder = BUILTIN if path is None else Path(path)
+    threads = whole_number("threads", threads, 1, 1024)
+    manifest = open_bundle(folder)
+    return Model(
+        folder,
+        manifest,
+        open_backend(folder, manifest, device, threads),
+        Detector(folder / DETECTOR_FILE if detector is None else Path(detector)),
+        LearnedPolicy(folder, manifest.calibration) if manifest.calibration else UncalibratedPolicy(),
+    )

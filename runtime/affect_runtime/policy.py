@@ -1,0 +1,91 @@
+"""Commit, wait or reinterpret (TRACE's Eq. 9 and 10)."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from affect_runtime.bundle import Calibration
+from affect_runtime.errors import UsageError
+from affect_runtime.frontend import Floats
+from affect_runtime.onnx_session import open_session
+from affect_runtime.trajectory import trajectory_state
+
+Action = Literal["commit", "wait", "reinterpret"]
+ACTIONS: tuple[Action, ...] = ("commit", "wait", "reinterpret")
+
+MAX_COST = 1.0
+
+
+@dataclass(frozen=True)
+class Costs:
+    """The trade-off that the policy makes, in units of one wrong decision. Each is from 0 to 1."""
+
+    wait_per_s: float = 0.03
+    """Raise it for earlier decisions. At 0, every decision waits for the end of its utterance."""
+    remote: float = 0.03
+    """Raise it to escalate less."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not (isinstance(value, Real) and math.isfinite(value) and 0 <= float(value) <= MAX_COST):
+                raise UsageError(f"The cost {name} must be a number from 0 to {MAX_COST:g}, not {value!r}.")
+
+
+class Moment(NamedTuple):
+    """What is known at one step of an utterance."""
+
+    utterance: int
+    beliefs: Floats  # (steps, labels)
+    elapsed_s: float
+    silence_s: float
+    ended: bool
+    is_speech: bool
+    """Until this is sure, the only action is to wait."""
+
+    def state(self) -> Floats:
+        return trajectory_state(self.beliefs, self.elapsed_s, self.silence_s, self.ended)
+
+
+class Verdict(NamedTuple):
+    action: Action
+    risk: float | None = None
+    gain: float | None = None
+    reliable: bool = False
+
+
+class Policy(Protocol):
+    def judge(self, moment: Moment, costs: Costs, remote: bool) -> Verdict: ...
+
+
+class UncalibratedPolicy:
+    """With no measured risk, hear everything, and ask for help unless one label has a majority."""
+
+    def judge(self, moment: Moment, costs: Costs, remote: bool) -> Verdict:
+        if not (moment.ended and moment.is_speech):
+            return Verdict("wait")
+        return Verdict("reinterpret" if remote and moment.beliefs[-1].max() < 0.5 else "commit")
+
+
+class LearnedPolicy:
+    def __init__(self, folder: Path, calibration: Calibration) -> None:
+        self._heads = open_session(folder / calibration.heads_file)
+        self._calibration = calibration
+
+    def judge(self, moment: Moment, costs: Costs, remote: bool) -> Verdict:
+        feed = {
+            "state": moment.state()[None],
+            "costs": np.array([[costs.wait_per_s, costs.remote, remote]], np.float32),
+        }
+        risk, gain, preferences = self._heads.run(("risk", "gain", "actions"), feed)
+        may_stop = moment.is_speech and (moment.ended or costs.wait_per_s > 0)
+        allowed = (may_stop, not (moment.ended and may_stop), may_stop and remote)
+        return Verdict(
+            ACTIONS[np.where(allowed, preferences[0], -1).argmax()],
+            risk.item(),
+            gain.item() if self._calibration.second_model else None,
+            risk.item() < self._calibration.reliable_risk,
+        )

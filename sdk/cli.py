@@ -1,0 +1,109 @@
+"""The `affect` command."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import sdk
+from sdk.command import report, run_command
+from sdk.display import open_display
+from sdk.session import Source
+
+DEMO = Path(__file__).with_name("demo.opus")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="affect", description="Hear emotion in speech as it arrives.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    _add_listen(commands.add_parser("listen", help="follow files, standard input or a microphone"))
+    return run_command(parser, argv)
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", default="auto", help="the back end (default: auto)")
+    parser.add_argument(
+        "--threads", type=int, default=1, metavar="N", help="CPU threads for the model (default: 1)"
+    )
+
+
+def add_listening_options(parser: argparse.ArgumentParser) -> None:
+    add_model_options(parser)
+    parser.add_argument(
+        "--detector", metavar="FILE", help="a Silero VAD ONNX file, in place of the bundle's detector"
+    )
+    parser.add_argument(
+        "--wait-cost",
+        type=float,
+        default=sdk.Costs.wait_per_s,
+        metavar="COST",
+        help="a second's wait, in wrong decisions; more decides sooner (default: %(default)s)",
+    )
+
+
+def _add_listen(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="*", metavar="FILE", help="audio or video; - is standard input")
+    parser.add_argument(
+        "--mic", nargs="?", const="", metavar="DEVICE", help="record until Ctrl-C; an index or part of a name"
+    )
+    parser.add_argument("--demo", action="store_true", help="listen to the synthesised sample")
+    parser.add_argument("--model", metavar="DIR", help="a bundle (default: the built-in model)")
+    parser.add_argument("--json", action="store_true", help="print every event as a line of JSON")
+    parser.add_argument("--keep-tracking", action="store_true", help="go on with beliefs after a decision")
+    parser.add_argument(
+        "--raw", type=int, metavar="RATE", help="standard input is bare 16-bit PCM at this rate"
+    )
+    parser.add_argument("--channels", type=int, default=1, metavar="N", help="of --raw input (default: 1)")
+    add_listening_options(parser)
+    parser.set_defaults(run=partial(_listen, parser))
+
+
+def _listen(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
+    if bool(args.files) + args.demo + (args.mic is not None) != 1:
+        parser.error("give files, - for standard input, --mic or --demo")
+    if args.raw is not None and args.files != ["-"]:
+        parser.error("--raw reads standard input: give - as the only file")
+    model = sdk.load_model(args.model, args.device, args.threads, detector=args.detector)
+    new_session = partial(
+        sdk.StreamSession,
+        model,
+        16_000 if args.raw is None else args.raw,
+        args.channels,
+        costs=sdk.Costs(wait_per_s=args.wait_cost),
+        keep_tracking=args.keep_tracking,
+    )
+    status = 0
+    with open_display(args.json) as display:
+        for name in args.files or ["demo" if args.demo else "microphone"]:
+            try:
+                with new_session() as session:
+                    display.follow(name, session.run(_source(name, args)))
+            except (sdk.MediaError, sdk.AudioError) as error:
+                report("affect", error)  # the other files still get their results
+                status = 1
+    return status
+
+
+def _source(name: str, args: argparse.Namespace) -> Source:
+    if args.demo:
+        return DEMO
+    if args.mic is not None:
+        microphone = sdk.Microphone(int(args.mic) if args.mic.isdigit() else args.mic or None)
+
+        def stop(*_: object) -> None:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            microphone.stop()  # the utterance in progress still gets its decision
+
+        signal.signal(signal.SIGINT, stop)
+        print(
+            f"Listening to {microphone.name} at {microphone.sample_rate} Hz. Ctrl-C stops.", file=sys.stderr
+        )
+        return microphone
+    if name != "-":
+        return name
+    # Unbuffered, so that a live pipe is heard as it arrives.
+    stdin = open(sys.stdin.fileno(), "rb", buffering=0, closefd=False)  # noqa: SIM115
+    stdin.name = "standard input"
+    return stdin if args.raw is None else iter(partial(stdin.read, 1 << 16), b"")

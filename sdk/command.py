@@ -1,0 +1,29 @@
+"""What all the project's commands share: errors without tracebacks, and clean exits."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from affect_runtime.errors import AffectError
+
+
+def report(program: str, error: BaseException) -> None:
+    print(f"{program}: {error}", file=sys.stderr)
+
+
+def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
+    """Call the `run` that the chosen subcommand set as a default, and return the exit status."""
+    args = parser.parse_args(argv)
+    try:
+        status: int | None = args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again at exit
+        return 141
+    except (AffectError, OSError) as error:
+        report(parser.prog, error)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return status or 0

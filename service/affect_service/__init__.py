@@ -1,0 +1,1 @@
+"""The remote side: models too large for a device. Internal: applications import `sdk`."""
