@@ -41,9 +41,7 @@ class AsyncStreamSession:
         """Hear anything that `StreamSession.run` does, or an asynchronous iterable of chunks."""
         if isinstance(source, AsyncIterable):
             async for chunk in source:
-                for event in await (
-                    self.skip(chunk.duration_s) if isinstance(chunk, Gap) else self.push(chunk)
-                ):
+                for event in await (self.skip(chunk.duration_s) if isinstance(chunk, Gap) else self.push(chunk)):
                     yield event
         else:
             # A chunk at a time, so that cancelling never waits for a quiet source's next event.

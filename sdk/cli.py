@@ -10,6 +10,7 @@ from pathlib import Path
 import sdk
 from sdk.command import report, run_command
 from sdk.display import open_display
+from sdk.doctor import examine
 from sdk.session import Source
 
 DEMO = Path(__file__).with_name("demo.opus")
@@ -19,21 +20,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="affect", description="Hear emotion in speech as it arrives.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _add_listen(commands.add_parser("listen", help="follow files, standard input or a microphone"))
+    doctor = commands.add_parser("doctor", help="check back ends, microphones and speed")
+    doctor.add_argument("--model", metavar="DIR", help="a bundle (default: the built-in model)")
+    add_model_options(doctor)
+    doctor.set_defaults(run=lambda args: examine(args.model, args.device, args.threads, DEMO))
     return run_command(parser, argv)
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="the back end (default: auto)")
-    parser.add_argument(
-        "--threads", type=int, default=1, metavar="N", help="CPU threads for the model (default: 1)"
-    )
+    parser.add_argument("--threads", type=int, default=1, metavar="N", help="CPU threads for the model (default: 1)")
 
 
 def add_listening_options(parser: argparse.ArgumentParser) -> None:
     add_model_options(parser)
-    parser.add_argument(
-        "--detector", metavar="FILE", help="a Silero VAD ONNX file, in place of the bundle's detector"
-    )
+    parser.add_argument("--detector", metavar="FILE", help="a Silero VAD ONNX file, in place of the bundle's detector")
     parser.add_argument(
         "--wait-cost",
         type=float,
@@ -52,9 +53,7 @@ def _add_listen(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="DIR", help="a bundle (default: the built-in model)")
     parser.add_argument("--json", action="store_true", help="print every event as a line of JSON")
     parser.add_argument("--keep-tracking", action="store_true", help="go on with beliefs after a decision")
-    parser.add_argument(
-        "--raw", type=int, metavar="RATE", help="standard input is bare 16-bit PCM at this rate"
-    )
+    parser.add_argument("--raw", type=int, metavar="RATE", help="standard input is bare 16-bit PCM at this rate")
     parser.add_argument("--channels", type=int, default=1, metavar="N", help="of --raw input (default: 1)")
     add_listening_options(parser)
     parser.set_defaults(run=partial(_listen, parser))
@@ -66,6 +65,8 @@ def _listen(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     if args.raw is not None and args.files != ["-"]:
         parser.error("--raw reads standard input: give - as the only file")
     model = sdk.load_model(args.model, args.device, args.threads, detector=args.detector)
+    if args.model or model.device != "cpu":
+        print(f"affect: {model}", file=sys.stderr)
     new_session = partial(
         sdk.StreamSession,
         model,
@@ -97,9 +98,7 @@ def _source(name: str, args: argparse.Namespace) -> Source:
             microphone.stop()  # the utterance in progress still gets its decision
 
         signal.signal(signal.SIGINT, stop)
-        print(
-            f"Listening to {microphone.name} at {microphone.sample_rate} Hz. Ctrl-C stops.", file=sys.stderr
-        )
+        print(f"Listening to {microphone.name} at {microphone.sample_rate} Hz. Ctrl-C stops.", file=sys.stderr)
         return microphone
     if name != "-":
         return name

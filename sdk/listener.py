@@ -96,9 +96,7 @@ class Listener:
             self._outbox.extend(utterance.step(self._time(self._ticks)))
 
     def _start(self) -> Utterance:
-        span = Span(
-            len(self._preroll), self._settings.pause_ticks, to_ticks(self._model.manifest.schedule.cap_s)
-        )
+        span = Span(len(self._preroll), self._settings.pause_ticks, to_ticks(self._model.manifest.schedule.cap_s))
         start_s = self._time(self._ticks - 1 - span.ticks)
         utterance = Utterance(self._utterances, start_s, span, self._model, self._tracker, self._settings)
         for tick in self._preroll:

@@ -59,9 +59,7 @@ class CaptureQueue:
                 # Catch up in one jump. Dropping a chunk at a time would shred the audio.
                 while self.backlog_s > _BACKLOG_S / 2:
                     oldest = self._pop()
-                    self._dropped_s += (
-                        oldest.duration_s if isinstance(oldest, Gap) else len(oldest) / self._bytes_per_s
-                    )
+                    self._dropped_s += oldest.duration_s if isinstance(oldest, Gap) else len(oldest) / self._bytes_per_s
             self._changed.notify()
 
     def close(self) -> None:
@@ -73,9 +71,7 @@ class CaptureQueue:
         while True:
             with self._changed:
                 if not self._changed.wait_for(lambda: self._items or self._closed, _STALL_S):
-                    raise MediaError(
-                        f"The microphone gave no audio for {_STALL_S:g} s. Check that it is plugged in."
-                    )
+                    raise MediaError(f"The microphone gave no audio for {_STALL_S:g} s. Check that it is plugged in.")
                 if not self._items:
                     return
                 item = Gap(self._dropped_s, lost=True) if self._dropped_s else self._pop()
@@ -159,9 +155,7 @@ def _choose(audio: Any, wanted: int | str | None) -> dict[str, Any]:
         except OSError:
             return devices[0]
     for device in devices:
-        if wanted == device["index"] or (
-            isinstance(wanted, str) and wanted.lower() in device["name"].lower()
-        ):
+        if wanted == device["index"] or (isinstance(wanted, str) and wanted.lower() in device["name"].lower()):
             return device
     listed = ", ".join(f"{device['index']} ({device['name']})" for device in devices)
     raise MediaError(f"There is no microphone {wanted!r}. Choose one of: {listed}.")

@@ -55,9 +55,7 @@ class StreamSession:
         if not isinstance(model, Model | None):
             raise UsageError(f"model must come from sdk.load_model(path), not be {model!r}.")
         self._reader = PcmReader(sample_rate, channels)
-        self._settings = Settings(
-            costs or Costs(), keep_tracking, manual, to_ticks(_seconds("pause_s", pause_s, 0.1))
-        )
+        self._settings = Settings(costs or Costs(), keep_tracking, manual, to_ticks(_seconds("pause_s", pause_s, 0.1)))
         self.model = model or _builtin_model()
         self._outbox: deque[Event] = deque()
         self._listener: Listener | None = Listener(self.model, self._settings, self._outbox)
@@ -128,9 +126,7 @@ class StreamSession:
         elif isinstance(source, Iterable):
             chunks, reader = [source] if isinstance(source, _CHUNK_TYPES) else source, self._reader
         else:
-            raise UsageError(
-                f"Cannot listen to {source!r}. Pass a path, a Microphone or an iterable of chunks."
-            )
+            raise UsageError(f"Cannot listen to {source!r}. Pass a path, a Microphone or an iterable of chunks.")
         for chunk in chunks:
             if isinstance(chunk, Gap):
                 self._open().skip(Gap(_seconds("A gap", chunk.duration_s, 0), chunk.lost))
@@ -141,9 +137,7 @@ class StreamSession:
 
     def _open(self) -> Listener:
         if self._listener is None:
-            raise SessionClosedError(
-                "This session is closed. Create a new StreamSession; it can share the model."
-            )
+            raise SessionClosedError("This session is closed. Create a new StreamSession; it can share the model.")
         return self._listener
 
     def _drain(self) -> Iterator[Event]:

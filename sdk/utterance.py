@@ -53,22 +53,16 @@ class Utterance:
         events: list[Event] = []
         if fresh:
             end_s = self._time(self._read_ticks, now_s)
-            events.append(
-                Belief(self.number, now_s, self.start_s, end_s, *answer, probabilities, verdict.risk, action)
-            )
+            events.append(Belief(self.number, now_s, self.start_s, end_s, *answer, probabilities, verdict.risk, action))
         if action == "commit":
             self._settled = True
             events.append(
-                Decision(
-                    self.number, now_s, self.start_s, *answer, dict(probabilities), verdict.reliable, "device"
-                )
+                Decision(self.number, now_s, self.start_s, *answer, dict(probabilities), verdict.reliable, "device")
             )
         return events
 
     def end(self, now_s: float, reason: EndReason) -> list[Event]:
-        events = (
-            self.step(now_s, ended=True) if self._settings.manual or self.span.is_speech(ended=True) else []
-        )
+        events = self.step(now_s, ended=True) if self._settings.manual or self.span.is_speech(ended=True) else []
         end_s = self._time(self.span.voiced_ticks, now_s)
         return [
             *events,

@@ -96,9 +96,7 @@ class Backgrounds:
         sound = pool[rng.integers(len(pool))]
         level = rms(sound)
         start = rng.integers(len(sound)) if rng.random() < 0.5 else 0
-        return np.resize(change_speed(np.roll(sound, -start)[: size * 3 // 2], rng, 0.35), size) / np.float32(
-            level
-        )
+        return np.resize(change_speed(np.roll(sound, -start)[: size * 3 // 2], rng, 0.35), size) / np.float32(level)
 
 
 def rerecord(samples: Floats, backgrounds: Backgrounds, rng: Rng) -> Floats:

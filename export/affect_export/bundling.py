@@ -32,9 +32,7 @@ def write_bundle(
     task, arch, floats = checkpoint.task, checkpoint.architecture, NetworkWeights(checkpoint)
     with staged(out) as draft:
         draft.mkdir()
-        weights = write_weights(
-            draft, chain(stored_tensors(floats, precision), _prompt_tensors(checkpoint, floats))
-        )
+        weights = write_weights(draft, chain(stored_tensors(floats, precision), _prompt_tensors(checkpoint, floats)))
         graphs = {
             ENCODER_FILE: encoder_graph(OnnxOps(weights), arch, task.front_end.mels),
             DECODER_FILE: decoder_graph(OnnxOps(weights), arch, len(task.answer_ids)),

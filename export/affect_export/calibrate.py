@@ -14,11 +14,12 @@ import sdk
 from affect_export.bundling import write_bundle
 from affect_export.checkpoint import Checkpoint
 from affect_export.clips import Clip, select, select_some, speaker_digests
+from affect_export.recipe import Recipe
 from affect_export.reliability import RISK, Steps, fit_reliability
 from affect_export.stopping import COMMIT, WAIT, Heads, fit_policy
 from affect_export.torch_onnx import export_module
 from affect_export.traces import SecondModel, Trace, record_traces
-from affect_export.train import Recipe, train
+from affect_export.train import train
 from affect_runtime.bundle import DETECTOR_FILE, Calibration
 from affect_runtime.errors import DataError
 from affect_runtime.files import staged
@@ -59,10 +60,10 @@ def out_of_fold_traces(
     fold_of = {group: index % max(folds, 1) for index, group in enumerate(sorted(set(groups)))}
     if not 2 <= folds <= len(fold_of):
         raise DataError(f"--folds must be from 2 to the number of speakers, which is {len(fold_of)}.")
+    if "recipe" not in manifest.provenance:
+        raise DataError(f"{model.path} was not trained by `affect-export train`. Calibrate it without --folds.")
     if manifest.veto and not select(noise, "train"):
-        raise DataError(
-            f"{model.path} was trained with --noise. Pass the same --noise to repeat its training."
-        )
+        raise DataError(f"{model.path} was trained with --noise. Pass the same --noise to repeat its training.")
     if second:
         _refuse_seen(rows, second.speakers, second.name)
     traces = []
@@ -82,9 +83,7 @@ def calibrate(
 ) -> Calibration:
     """Fit on `traces` and update the bundle. It stays whole if this is interrupted."""
     if len(traces) < _FEWEST_UTTERANCES:
-        raise DataError(
-            f"Speech was found in {len(traces)} clips. Calibrate on {_FEWEST_UTTERANCES} or more."
-        )
+        raise DataError(f"Speech was found in {len(traces)} clips. Calibrate on {_FEWEST_UTTERANCES} or more.")
     torch.manual_seed(0)
     temperature = fit_temperature(traces)
     traces = [_tempered(trace, temperature) for trace in traces]
@@ -105,9 +104,7 @@ def calibrate(
         measured["second_model_accuracy"] = round(
             100 * sum(t.second_answer == t.answer for t in traces) / len(traces), 1
         )
-    graph = export_module(
-        heads, {"state": steps.states[:1].clone(), "costs": costs}, ["risk", "gain", "actions"]
-    )
+    graph = export_module(heads, {"state": steps.states[:1].clone(), "costs": costs}, ["risk", "gain", "actions"])
     name = f"reliability-{hashlib.sha256(graph).hexdigest()[:8]}.onnx"
     calibration = Calibration(name, temperature, threshold, second_model, measured)
     _install(model, graph, calibration)
@@ -116,9 +113,7 @@ def calibrate(
 
 def fit_temperature(traces: Sequence[Trace]) -> float:
     """Minimises the log loss of every belief at which a decision could be made."""
-    pairs = [
-        (moment.beliefs[-1], trace.answer) for trace in traces for moment in trace.moments if moment.is_speech
-    ]
+    pairs = [(moment.beliefs[-1], trace.answer) for trace in traces for moment in trace.moments if moment.is_speech]
     logs, answers = _log(np.stack([belief for belief, _ in pairs])), [answer for _, answer in pairs]
 
     def loss(temperature: float) -> float:
@@ -149,9 +144,7 @@ def _log(beliefs: Floats) -> Floats:
 
 
 def _tempered(trace: Trace, temperature: float) -> Trace:
-    moments = (
-        moment._replace(beliefs=softmax(_log(moment.beliefs) / temperature)) for moment in trace.moments
-    )
+    moments = (moment._replace(beliefs=softmax(_log(moment.beliefs) / temperature)) for moment in trace.moments)
     return replace(trace, moments=tuple(moments))
 
 

@@ -1,29 +1,22 @@
 """Reads a Thinker checkpoint one tensor at a time, under the names that the network uses."""
 
-import json
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
-from transformers import Qwen2_5OmniThinkerConfig, Qwen2_5OmniThinkerForConditionalGeneration
 
+from affect_export.omni import omni_task
+from affect_export.recipe import TRACE_LABELS
 from affect_export.scorer import Scorer
-from affect_export.task import Task
+from affect_export.task import TASK_FILE, Task, check_labels
 from affect_runtime.errors import DataError
 from affect_runtime.frontend import FRAMES_PER_S
 from affect_runtime.graph.network import Architecture, token_count
-
-# Module paths move between transformers releases. These reduce them to the hub's keys, less "thinker.".
-_KEY_REWRITES = (
-    (r"^thinker\.", ""),
-    (r"^model\.audio_tower\.", "audio_tower."),
-    (r"^model\.language_model\.", "model."),
-)
+from affect_service.pretrained import ADAPTER_CONFIG, Adapter, load_thinker, plain_key, resolve, thinker_config
 
 _ENCODER_LAYER = {
     "attention_norm": ["self_attn_layer_norm"],
@@ -43,42 +36,61 @@ _DECODER_LAYER = {
 }
 
 
-def plain_key(key: str) -> str:
-    for pattern, replacement in _KEY_REWRITES:
-        key = re.sub(pattern, replacement, key)
-    return key
-
-
 class Checkpoint:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.task = Task.load(folder)
+    """Base weights, an optional adapter, and the task that they answer."""
+
+    def __init__(
+        self, source: str | Path, adapter: str | Path | None = None, labels: Sequence[str] | None = None
+    ) -> None:
+        """`source` is what `train` wrote, or an Omni model. With no task of its own, it answers `labels` zero-shot."""
+        self.folder = resolve(source)
+        self.adapter = Adapter(resolve(adapter)) if adapter else None
+        if not adapter and (self.folder / ADAPTER_CONFIG).exists():
+            self.adapter = Adapter(self.folder)
+            self.folder = resolve(self.adapter.config.get("base_model_name_or_path") or "the adapter's base model")
+        self.config = thinker_config(self.folder)
+        self.task = self._task(Path(source).name, labels)
         self._places: dict[str, tuple[Path, str]] = {}
-        try:
-            self.config: Any = Qwen2_5OmniThinkerConfig(**json.loads((folder / "config.json").read_bytes()))
-            for path in sorted(folder.glob("model*.safetensors")):
+        shapes = {}
+        for path in sorted(self.folder.glob("model*.safetensors")):
+            try:
                 with safe_open(path, "pt") as file:
-                    self._places |= {plain_key(key): (path, key) for key in file.keys()}  # noqa: SIM118
-        except (OSError, ValueError, SafetensorError) as error:
-            raise DataError(
-                f"Cannot read the checkpoint {folder}: {error}. Copy or train it again."
-            ) from error
+                    for key in file.keys():  # noqa: SIM118
+                        self._places[plain_key(key)] = (path, key)
+                        shapes[plain_key(key)] = tuple(file.get_slice(key).get_shape())
+            except SafetensorError as error:
+                raise DataError(f"{path} is damaged: {error}. Copy it again.") from error
+        if self.adapter:
+            self.adapter.check(shapes)
+
+    def _task(self, name: str, labels: Sequence[str] | None) -> Task:
+        trained = self.adapter.folder if self.adapter else self.folder
+        if not (trained / TASK_FILE).exists():
+            task = omni_task(self.folder, check_labels(labels or TRACE_LABELS))
+            return replace(task, provenance={"base": name, "zero_shot": self.adapter is None})
+        task = Task.load(trained)
+        if labels and tuple(labels) != task.labels:
+            raise DataError(f"{trained} has the labels {', '.join(task.labels)}. Check it, and leave out --labels.")
+        return task
 
     def __contains__(self, key: str) -> bool:
         return key in self._places
 
     def tensor(self, key: str) -> Tensor:
+        """In float32, with the adapter merged."""
+        if key == "lm_head.weight" and key not in self and self.config.tie_word_embeddings:
+            key = "model.embed_tokens.weight"
         if key not in self:
             raise DataError(f"The checkpoint {self.folder} lacks {key}. Check that all its shards are there.")
         path, stored = self._places[key]
         with safe_open(path, "pt") as file:
-            tensor: Tensor = file.get_tensor(stored)
-        return tensor.float()
+            tensor: Tensor = file.get_tensor(stored).float()
+        return self.adapter.merged(key, tensor) if self.adapter else tensor
 
-    def reference(self) -> Scorer:
-        """The checkpoint in transformers' own Thinker."""
-        thinker = Qwen2_5OmniThinkerForConditionalGeneration.from_pretrained(self.folder, dtype=torch.float32)
-        return Scorer(thinker, self.task).eval()
+    def reference(self, dtype: torch.dtype = torch.float32) -> Scorer:
+        """The checkpoint in transformers' own Thinker, under PEFT if it has an adapter."""
+        thinker = load_thinker(self.folder, dtype)
+        return Scorer(self.adapter.attach(thinker) if self.adapter else thinker, self.task).eval()
 
     @property
     def architecture(self) -> Architecture:
@@ -106,9 +118,7 @@ class NetworkWeights(Mapping[str, Tensor]):
             "encoder.positions": self._sinusoids,
             "decoder.cos": lambda: self._angles().cos().repeat(1, 1, 2),
             "decoder.sin": lambda: torch.cat([-self._angles().sin(), self._angles().sin()], 2),
-            "decoder.answers.weight": lambda: (
-                checkpoint.tensor("lm_head.weight")[list(checkpoint.task.answer_ids)].T
-            ),
+            "decoder.answers.weight": lambda: checkpoint.tensor("lm_head.weight")[list(checkpoint.task.answer_ids)].T,
         }
         for name, sources in _modules(checkpoint.architecture):
             self._makers[f"{name}.weight"] = partial(self._weight, sources)
@@ -143,11 +153,7 @@ class NetworkWeights(Mapping[str, Tensor]):
     def _angles(self) -> Tensor:
         """(positions, 1, head_size / 2). With audio and text only, the three axes of M-RoPE are equal."""
         task, size = self._checkpoint.task, self._checkpoint.architecture.head_size
-        count = (
-            len(task.prompt_ids)
-            + token_count(round(task.schedule.cap_s * FRAMES_PER_S))
-            + len(task.suffix_ids)
-        )
+        count = len(task.prompt_ids) + token_count(round(task.schedule.cap_s * FRAMES_PER_S)) + len(task.suffix_ids)
         theta = self._checkpoint.config.text_config.rope_parameters["rope_theta"]
         rates: Tensor = 1 / theta ** (torch.arange(0, size, 2) / size)
         return torch.arange(count)[:, None, None] * rates
@@ -156,9 +162,7 @@ class NetworkWeights(Mapping[str, Tensor]):
 def _modules(arch: Architecture) -> Iterator[tuple[str, list[str]]]:
     """Each of the network's modules in the order it runs, and the checkpoint's modules that it joins."""
 
-    def layers(
-        name: str, source: str, count: int, parts: dict[str, list[str]]
-    ) -> Iterator[tuple[str, list[str]]]:
+    def layers(name: str, source: str, count: int, parts: dict[str, list[str]]) -> Iterator[tuple[str, list[str]]]:
         for layer in range(count):
             for part, joined in parts.items():
                 yield f"{name}.{layer}.{part}", [f"{source}.layers.{layer}.{module}" for module in joined]

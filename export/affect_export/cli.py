@@ -8,9 +8,7 @@ from sdk.command import run_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="affect-export", description="From labelled clips to a model bundle."
-    )
+    parser = argparse.ArgumentParser(prog="affect-export", description="From labelled clips to a model bundle.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (train, bundle, calibrate, verify, evaluate, train_acoustic, train_detector):
         name = module.__name__.rpartition(".")[2].replace("_", "-")
@@ -18,3 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_options(command)
         command.set_defaults(run=module.run)
     return run_command(parser, argv)
+
+
+if __name__ == "__main__":  # for `accelerate launch -m`
+    raise SystemExit(main())

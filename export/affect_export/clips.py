@@ -1,6 +1,5 @@
 """Labelled clips, and the CSV manifest that lists them."""
 
-import csv
 import hashlib
 import math
 from collections import defaultdict
@@ -8,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from affect_export.corpora import read_corpus
+from affect_export.tables import read_table
 from affect_runtime.errors import DataError
 from affect_runtime.frontend import Floats
 from affect_runtime.media import read_audio
@@ -61,9 +62,7 @@ def select(clips: Sequence[Clip], split: str, labels: Sequence[str] | None = Non
     if labels is None:
         return chosen
     spelling = {label.casefold(): label for label in labels}
-    return [
-        replace(clip, label=spelling[key]) for clip in chosen if (key := clip.label.casefold()) in spelling
-    ]
+    return [replace(clip, label=spelling[key]) for clip in chosen if (key := clip.label.casefold()) in spelling]
 
 
 def select_some(clips: Sequence[Clip], split: str, labels: Sequence[str] | None = None) -> list[Clip]:
@@ -71,9 +70,7 @@ def select_some(clips: Sequence[Clip], split: str, labels: Sequence[str] | None 
     chosen = select(clips, split, labels)
     if not chosen:
         wanted = f" and a label among {', '.join(labels)}" if labels else ""
-        raise DataError(
-            f"No row has the split '{split}'{wanted}. Check the manifest's split and label columns."
-        )
+        raise DataError(f"No row has the split '{split}'{wanted}. Check the manifest's split and label columns.")
     return chosen
 
 
@@ -88,42 +85,11 @@ def speaker_digests(clips: Sequence[Clip]) -> list[str]:
     return sorted({hashlib.sha256(clip.speaker.encode()).hexdigest()[:12] for clip in clips if clip.speaker})
 
 
-def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
-    """(place, row) for each filled row below the first line that names the `required` columns."""
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            lines = file.readlines()
-    except OSError as error:
-        raise DataError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
-    except UnicodeDecodeError as error:
-        raise DataError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    try:
-        top, delimiter, header = _find_header(path, lines, required)
-        reader = csv.reader(lines[top + 1 :], delimiter=delimiter, skipinitialspace=True)
-        for raw in reader:
-            place, cells = f"{path} line {top + 1 + reader.line_num}", [cell.strip() for cell in raw]
-            if any(cells[len(header) :]):
-                raise DataError(
-                    f"{place} has more cells than the header. Quote cells that hold '{delimiter}'."
-                )
-            if any(cells):
-                yield place, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
-    except csv.Error as error:
-        raise DataError(f"{path} is not a CSV file: {error}. Save it as 'CSV UTF-8'.") from error
-
-
-def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines[:20]):
-        for delimiter in ",;\t|":
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            header = [cell.strip().lower() for cell in cells]
-            if set(required) <= set(header):
-                return number, delimiter, header
-    raise DataError(f"{path} has no header row. Add one that names the columns {' and '.join(required)}.")
-
-
 def _read_manifest(manifest: Path) -> Iterator[Clip]:
-    for place, row in read_table(manifest, ("path", "label")):
+    """A CSV file, or the folder of a known corpus."""
+    corpus = manifest.is_dir()
+    folder = manifest if corpus else manifest.parent
+    for place, row in read_corpus(manifest) if corpus else read_table(manifest, ("path", "label")):
         if not row["path"] or not row["label"]:
             raise DataError(f"{place} needs both a path and a label. Fill it in or remove it.")
         split = _SPLITS.get(row.get("split", "").lower())
@@ -134,7 +100,7 @@ def _read_manifest(manifest: Path) -> Iterator[Clip]:
         start_s, end_s = _seconds(place, row, "start") or 0.0, _seconds(place, row, "end")
         if end_s is not None and end_s <= start_s:
             raise DataError(f"{place} ends before it starts. Give start and end in seconds.")
-        path = manifest.parent / row["path"].replace("\\", "/")
+        path = folder / row["path"].replace("\\", "/")
         yield Clip(path, row["label"], row.get("speaker", ""), split, start_s, end_s, place, row)
 
 

@@ -26,7 +26,7 @@ class Outcome:
 
 def with_gain(samples: Floats, gain_db: float) -> Floats:
     """As a 16-bit recording at another level would hold it."""
-    return np.clip(np.round(samples * 32768 * 10 ** (gain_db / 20)), -32768, 32767).astype(np.float32) / 32768
+    return np.asarray(np.clip(np.round(samples * 32768 * 10 ** (gain_db / 20)), -32768, 32767) / 32768, np.float32)
 
 
 def stream_clips(
@@ -42,9 +42,7 @@ def stream_clips(
         compute_s = time.perf_counter() - started
         decisions = [event for event in events if isinstance(event, sdk.Decision)]
         decision = min(decisions, key=lambda event: event.utterance, default=None)
-        lengths = {
-            event.utterance: event.end - event.start for event in events if isinstance(event, sdk.SpeechEnded)
-        }
+        lengths = {event.utterance: event.end - event.start for event in events if isinstance(event, sdk.SpeechEnded)}
         utterance_s = lengths[decision.utterance] if decision else 0.0
         outcomes.append(Outcome(clip.label, decision, utterance_s, len(samples) / SAMPLE_RATE, compute_s))
     return outcomes

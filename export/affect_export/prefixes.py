@@ -80,6 +80,6 @@ class PrefixSet:
             samples = samples[rng.integers(min(TICK_SAMPLES, len(samples))) :]  # onsets vary by a tick
         else:
             samples = self._backgrounds.draw(int(rng.uniform(0.4, 2.5) * SAMPLE_RATE), rng)
-            samples = np.pad(samples, (rng.integers(2 * TICK_SAMPLES), 0))
+            samples = np.pad(samples, (int(rng.integers(2 * TICK_SAMPLES)), 0))
             answer = len(self._task.labels)
         return augment.rerecord(samples, self._backgrounds, rng), answer

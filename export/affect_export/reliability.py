@@ -33,9 +33,7 @@ class Steps:
 
     @classmethod
     def of(cls, traces: Sequence[Trace]) -> "Steps":
-        folds = {
-            group: index % _FOLDS for index, group in enumerate(sorted({trace.group for trace in traces}))
-        }
+        folds = {group: index % _FOLDS for index, group in enumerate(sorted({trace.group for trace in traces}))}
         states, outcomes, fold = [], [], []
         for number, trace in enumerate(traces):
             for moment in trace.moments:

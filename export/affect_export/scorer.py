@@ -37,9 +37,7 @@ class Scorer(nn.Module):
                 input_ids=padded(ids),
                 attention_mask=padded([torch.ones_like(row) for row in ids]),
                 input_features=padded([torch.from_numpy(prefix) for prefix in features]).transpose(1, 2),
-                feature_attention_mask=padded(
-                    [torch.ones(len(prefix), dtype=torch.long) for prefix in features]
-                ),
+                feature_attention_mask=padded([torch.ones(len(prefix), dtype=torch.long) for prefix in features]),
                 use_cache=False,
             ).logits
         return logits[:, list(task.answer_ids)].float()

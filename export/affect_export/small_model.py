@@ -20,9 +20,7 @@ _PAD, _START, _AUDIO_START, _AUDIO, _AUDIO_END, _ASK, _UNUSED, _FIRST_ANSWER = r
 def small_scorer(whisper_name: str, layers: int, labels: Sequence[str], veto: bool) -> Scorer:
     whisper = WhisperModel.from_pretrained(whisper_name, dtype=torch.float32)
     answers = tuple(range(_FIRST_ANSWER, _FIRST_ANSWER + len(labels) + veto))
-    thinker: Any = Qwen2_5OmniThinkerForConditionalGeneration(
-        _config(whisper.config, layers, answers[-1] + 1)
-    )
+    thinker: Any = Qwen2_5OmniThinkerForConditionalGeneration(_config(whisper.config, layers, answers[-1] + 1))
     pretrained = whisper.encoder.state_dict()
     tower = audio_tower(thinker)
     tower.load_state_dict({key: pretrained.get(key, fresh) for key, fresh in tower.state_dict().items()})

@@ -40,12 +40,8 @@ class PolicyHead(nn.Module):
         risk = odds[:, RISK]
         raw = self.layers(torch.cat([self.standardise(states), 4 * odds - 1, 2 * costs.sqrt() - 1], 1))
         seconds = nn.functional.softplus(raw[:, 1:])
-        remote_error = (
-            risk - odds[:, GAIN] + odds[:, HARM] if self.remote_error is None else self.remote_error
-        )
-        reinterpret = (
-            remote_error + remote_cost + wait_cost * seconds[:, 1].detach() + _BARRED * (1 - has_remote)
-        )
+        remote_error = risk - odds[:, GAIN] + odds[:, HARM] if self.remote_error is None else self.remote_error
+        reinterpret = remote_error + remote_cost + wait_cost * seconds[:, 1].detach() + _BARRED * (1 - has_remote)
         wait = torch.minimum(risk, reinterpret) + raw[:, 0] / 10 + wait_cost * seconds[:, 0].detach()
         return torch.stack([risk, wait, reinterpret], 1), seconds
 
@@ -82,9 +78,7 @@ def fit_policy(traces: Sequence[Trace], steps: Steps, odds: Tensor) -> PolicyHea
             later, _ = policy.eval()(steps.states[following], odds[following], costs)
             target = costs[:, 0] * true_s[:, 0] + (later + barred[following]).amin(1)
         predicted, seconds = policy.train()(steps.states[now], odds[now], costs)
-        loss = (100 * (predicted[:, WAIT] - target) ** 2 * ~ended[now]).mean() + (
-            (seconds - true_s) ** 2
-        ).mean()
+        loss = (100 * (predicted[:, WAIT] - target) ** 2 * ~ended[now]).mean() + ((seconds - true_s) ** 2).mean()
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

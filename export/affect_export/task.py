@@ -1,6 +1,7 @@
 """What a belief checkpoint was trained to answer, kept beside its weights as affect.json."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,12 @@ from affect_runtime.schedule import Schedule
 
 TASK_FILE = "affect.json"
 FORMAT = 1
+
+
+def check_labels(labels: Sequence[str]) -> tuple[str, ...]:
+    if len(labels) < 2 or len({label.casefold() for label in labels if label}) < len(labels):
+        raise DataError(f"A model needs two or more different labels, and these are: {', '.join(labels)}.")
+    return tuple(labels)
 
 
 @dataclass(frozen=True)

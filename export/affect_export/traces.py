@@ -57,23 +57,17 @@ def record_traces(model: sdk.Model, clips: Sequence[Clip], second: SecondModel |
     """The first utterance of each clip that has one, with beliefs at temperature 1."""
     labels = model.labels
     if second and set(second.labels) != set(labels):
-        raise DataError(
-            f"{second.name} answers {', '.join(second.labels)}. Train it on: {', '.join(labels)}."
-        )
+        raise DataError(f"{second.name} answers {', '.join(second.labels)}. Train it on: {', '.join(labels)}.")
     manifest, traces = replace(model.manifest, calibration=None), []
     for number, clip in enumerate(tqdm(clips, "streaming clips")):
         samples, recorder = clip.audio(), _Recorder()
         events = sdk.StreamSession(replace(model, manifest=manifest, policy=recorder)).run(samples)
-        ended = [
-            event for event in events if isinstance(event, sdk.SpeechEnded) and event.reason != "not_speech"
-        ]
+        ended = [event for event in events if isinstance(event, sdk.SpeechEnded) and event.reason != "not_speech"]
         if not ended:
             continue
         moments, second_answer = recorder.utterances[0], None
         if second:
             start, end = (round(time_s * SAMPLE_RATE) for time_s in (ended[0].start, ended[0].end))
-            second_answer = labels.index(
-                second.answer(samples[start : end + TAIL_TICKS * TICK_SAMPLES], moments)
-            )
+            second_answer = labels.index(second.answer(samples[start : end + TAIL_TICKS * TICK_SAMPLES], moments))
         traces.append(Trace(moments, labels.index(clip.label), second_answer, clip.speaker or str(number)))
     return traces

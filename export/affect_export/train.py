@@ -2,45 +2,31 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 
-from affect_export import augment, small_model
+from affect_export import augment, omni, small_model
 from affect_export.clips import Clip, label_set, select, select_some, speaker_digests
 from affect_export.metrics import uar
 from affect_export.prefixes import PrefixSet, prefix_loss, utterance_mel
+from affect_export.recipe import OMNI, SMALL, Recipe
 from affect_export.scorer import Scorer
-from affect_export.train_loop import STATE_FILE, Job, Optimisation, optimise
+from affect_export.task import check_labels
+from affect_export.train_loop import STATE_FILE, Job, new_accelerator, optimise
 from affect_export.utterances import load_utterances
 from affect_runtime.errors import DataError
 from affect_runtime.frontend import Floats
+from affect_service.pretrained import is_omni, resolve
 
-_PRETRAINED_RATE_SCALE = 0.25
+_PRETRAINED_RATE_SCALE = 0.06  # at four times this, Whisper's features are lost faster than they adapt
 _REPORT_CLIPS = 400
 
 
-@dataclass(frozen=True)
-class Recipe:
-    base: str = "openai/whisper-base"
-    labels: tuple[str, ...] | None = None
-    """Rows with other labels are left out. None takes every label of the training rows."""
-    encoder_layers: int = 2
-    sampled_prefixes: int = 1
-    """Prefixes drawn from each utterance in an epoch. 0 uses all of them."""
-    augment: bool = True
-    licence: str = "unstated"
-    optimisation: Optimisation = Optimisation(epochs=10, batch_size=16, learning_rate=8e-4, weight_decay=0.05)  # noqa: RUF009
-
-    @classmethod
-    def from_provenance(cls, provenance: dict[str, Any]) -> "Recipe":
-        fields = provenance["recipe"]
-        labels, optimisation = tuple(fields["labels"]), Optimisation(**fields["optimisation"])
-        return cls(**fields | {"labels": labels, "optimisation": optimisation})
+def default_recipe(base: str | None) -> Recipe:
+    return OMNI if base and is_omni(resolve(base, weights=False)) else SMALL
 
 
 def training_labels(clips: Sequence[Clip], wanted: Sequence[str] | None) -> tuple[str, ...]:
@@ -49,9 +35,7 @@ def training_labels(clips: Sequence[Clip], wanted: Sequence[str] | None) -> tupl
     labels = tuple(wanted or present)
     if absent := [label for label in labels if label not in present]:
         raise DataError(f"No training row has the label {', '.join(absent)}. Check --labels.")
-    if len(labels) < 2 or len(set(labels)) < len(labels):
-        raise DataError(f"Training needs two or more different labels, and has: {', '.join(labels)}.")
-    return labels
+    return check_labels(labels)
 
 
 def refuse_overwrite(out: Path) -> None:
@@ -78,9 +62,15 @@ def train(
     )
     rng = np.random.default_rng(recipe.optimisation.seed)
     torch.manual_seed(recipe.optimisation.seed)
-    scorer = small_model.small_scorer(
-        recipe.base, recipe.encoder_layers, labels, veto=bool(noise) and recipe.augment
-    )
+    accelerator, small = new_accelerator(), default_recipe(recipe.base) is SMALL
+    if noise and not recipe.augment:
+        raise DataError("--noise is mixed in by augmentation, which is off. Add --augment.")
+    if small:
+        scorer = small_model.small_scorer(recipe.base, recipe.encoder_layers or 2, labels, veto=bool(noise))
+    else:
+        folder, bf16 = resolve(recipe.base), accelerator.mixed_precision == "bf16"
+        task = omni.omni_task(folder, labels)
+        scorer = Scorer(omni.lora_thinker(folder, bf16, ("model", "audio_tower")), task)
 
     def examples(chosen: Sequence[Clip]) -> list[tuple[Floats, int]]:
         answers = [labels.index(clip.label) for clip in chosen]
@@ -90,9 +80,8 @@ def train(
     valid = examples([valid_rows[i] for i in rng.permutation(len(valid_rows))[:_REPORT_CLIPS]])
     backgrounds = augment.Backgrounds([clip.audio() for clip in noise], rng) if recipe.augment else None
     data = PrefixSet(scorer.task, examples(rows), recipe.sampled_prefixes, backgrounds)
-    small_model.standardise(
-        scorer, [data.prefixes(i, rng)[-1].features for i in rng.permutation(len(rows))[:64]]
-    )
+    if small:
+        small_model.standardise(scorer, [data.prefixes(i, rng)[-1].features for i in rng.permutation(len(rows))[:64]])
 
     def batch_loss(model: torch.nn.Module, batch: Sequence[int], rng: augment.Rng) -> torch.Tensor:
         prefixes = [prefix for index in batch for prefix in data.prefixes(index, rng)]
@@ -104,15 +93,19 @@ def train(
         len(data),
         batch_loss,
         identity=hashlib.sha256(repr((recipe, listing)).encode()).hexdigest(),
-        rate_scale=lambda name: _PRETRAINED_RATE_SCALE if small_model.is_pretrained(name) else 1.0,
+        rate_scale=lambda name: _PRETRAINED_RATE_SCALE if small and small_model.is_pretrained(name) else 1.0,
         report=lambda: f"valid UAR {_whole_utterance_uar(scorer, valid):.1f}" if valid else "",
     )
-    accelerator = Accelerator()
     losses = optimise(job, recipe.optimisation, out, accelerator)
     if accelerator.is_main_process:
         provenance = {"recipe": asdict(recipe), "clips": len(rows), "speakers": speaker_digests(rows)}
-        scorer.thinker.save_pretrained(out)
-        replace(scorer.task, licence=recipe.licence, provenance=provenance).save(out)
+        if not small:
+            base = Path(recipe.base)
+            scorer.thinker.peft_config["default"].base_model_name_or_path = str(
+                base.resolve() if base.is_dir() else base
+            )
+        scorer.thinker.save_pretrained(out, **({} if small else {"save_embedding_layers": False}))
+        replace(scorer.task, licence=recipe.licence or scorer.task.licence, provenance=provenance).save(out)
         (out / STATE_FILE).unlink()
     return losses
 
@@ -121,6 +114,4 @@ def train(
 def _whole_utterance_uar(scorer: Scorer, examples: Sequence[tuple[Floats, int]]) -> float:
     task = scorer.task
     logits = [scorer([task.front_end.features(utterance_mel(samples, task))]) for samples, _ in examples]
-    return uar(
-        [answer for _, answer in examples], torch.cat(logits)[:, : len(task.labels)].argmax(1).tolist()
-    )
+    return uar([answer for _, answer in examples], torch.cat(logits)[:, : len(task.labels)].argmax(1).tolist())

@@ -26,9 +26,7 @@ def train_acoustic(
     rows, encoder = select(clips, "train", labels), AcousticEncoder(base, layers)
     statistics = np.stack([encoder.statistics(one) for one in tqdm(load_utterances(rows), "encoding")])
     weight, bias = fit_head(statistics, [labels.index(clip.label) for clip in rows])
-    return AcousticHead(
-        base, layers, labels, weight, bias, {"clips": len(rows), "speakers": speaker_digests(rows)}
-    )
+    return AcousticHead(base, layers, labels, weight, bias, {"clips": len(rows), "speakers": speaker_digests(rows)})
 
 
 def fit_head(statistics: Floats, answers: Sequence[int]) -> tuple[Floats, Floats]:

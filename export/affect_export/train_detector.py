@@ -34,9 +34,7 @@ class DetectorNet(nn.Module):
             nn.Conv2d(32, 32, (1, 3), (1, 2), (0, 1)),
             nn.ReLU(),
         )
-        self.summary = nn.Sequential(
-            nn.Dropout(0.1), nn.Linear(32 * DETECTOR_MELS // 8, _STATE - 1), nn.ReLU()
-        )
+        self.summary = nn.Sequential(nn.Dropout(0.1), nn.Linear(32 * DETECTOR_MELS // 8, _STATE - 1), nn.ReLU())
         self.memory = nn.GRU(_STATE, _STATE)
         self.head = nn.Linear(_STATE, 2)
 
@@ -82,9 +80,7 @@ class _Scenes:
             else:
                 sound = self._backgrounds.draw(int(rng.uniform(0.4, 4) * SAMPLE_RATE), rng) * np.float32(0.05)
                 mark = np.zeros_like(sound)
-            mix[position : position + len(sound)] = sound[: size - position] * augment.decibels(
-                rng.uniform(-9, 6)
-            )
+            mix[position : position + len(sound)] = sound[: size - position] * augment.decibels(rng.uniform(-9, 6))
             marks[position : position + len(sound)] = mark[: size - position]
             position += len(sound) + int(rng.exponential(0.5) * SAMPLE_RATE) * (rng.random() < 0.7)
         if rng.random() < 0.3:
@@ -115,9 +111,7 @@ class _Scenes:
         return sound, mark
 
 
-def train_detector(
-    speech: Sequence[Clip], noise: Sequence[Clip], out: Path, steps: int, seed: int = 0
-) -> None:
+def train_detector(speech: Sequence[Clip], noise: Sequence[Clip], out: Path, steps: int, seed: int = 0) -> None:
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     scenes, net = _Scenes(speech, noise, rng), DetectorNet()
@@ -130,9 +124,7 @@ def train_detector(
         batch = [pool[i] for i in rng.integers(len(pool), size=24)]
         mel, marks = (torch.from_numpy(np.stack(part, 1)) for part in zip(*batch, strict=True))
         earlier = nn.functional.pad(marks, (0, 0, HINDSIGHT_TICKS, 0))[: len(marks)]
-        loss = nn.functional.binary_cross_entropy_with_logits(
-            net.logits(mel)[0], torch.stack([marks, earlier], 2)
-        )
+        loss = nn.functional.binary_cross_entropy_with_logits(net.logits(mel)[0], torch.stack([marks, earlier], 2))
         optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(net.parameters(), 1.0)

@@ -13,6 +13,7 @@ from accelerate import Accelerator
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from affect_export.recipe import Optimisation
 from affect_runtime.errors import DataError
 from affect_runtime.files import staged
 
@@ -20,17 +21,6 @@ STATE_FILE = "resume.pt"
 _SAVE_EVERY_S = 120
 
 BatchLoss = Callable[[nn.Module, Sequence[int], np.random.Generator], Tensor]
-
-
-@dataclass(frozen=True)
-class Optimisation:
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    weight_decay: float = 0.01
-    warmup: float = 0.05
-    max_gradient_norm: float = 1.0
-    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,6 +32,12 @@ class Job:
     """Names the data and settings, so that a saved state never continues a different run."""
     rate_scale: Callable[[str], float] = lambda _name: 1.0
     report: Callable[[], str] = lambda: ""
+
+
+def new_accelerator() -> Accelerator:
+    """Mixed precision in bf16 on GPUs that have it. `accelerate launch` supplies the processes."""
+    bf16 = torch.cuda.is_available() and torch.cuda.is_bf16_supported()
+    return Accelerator(mixed_precision="bf16" if bf16 else "no")
 
 
 def optimise(job: Job, settings: Optimisation, folder: Path, accelerator: Accelerator) -> list[float]:
@@ -83,9 +79,7 @@ def optimise(job: Job, settings: Optimisation, folder: Path, accelerator: Accele
         if leader and (epoch_ends or time.monotonic() - saved_at > _SAVE_EVERY_S):
             state = {"identity": job.identity, "losses": losses, "optimiser": optimiser.state_dict()}
             with staged(folder / STATE_FILE) as draft:
-                torch.save(
-                    {**state, "weights": {name: value.detach() for name, value in trainable.items()}}, draft
-                )
+                torch.save({**state, "weights": {name: value.detach() for name, value in trainable.items()}}, draft)
             saved_at = time.monotonic()
         if leader and epoch_ends:
             job.model.eval()

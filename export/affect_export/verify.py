@@ -33,9 +33,7 @@ def compare(model: sdk.Model, reference: Scorer, clips: Iterable[Floats]) -> Com
     """Each clip, up to the bundle's cap, is one utterance."""
     manifest, task = model.manifest, reference.task
     if (task.labels, task.front_end) != (manifest.labels, manifest.front_end):
-        raise DataError(
-            f"{model.path} has other labels or features than this checkpoint. Pass the one it came from."
-        )
+        raise DataError(f"{model.path} has other labels or features than this checkpoint. Pass the one it came from.")
     tracker = Tracker(manifest, model.backend)
     cached, recomputed, times_s = [], [], []
     for samples in clips:

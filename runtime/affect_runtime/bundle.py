@@ -76,8 +76,7 @@ def open_bundle(folder: Path) -> Manifest:
     except OSError as error:
         if not (folder / MANIFEST_FILE).exists():
             raise BundleError(
-                f"{folder} is not a bundle: it has no {MANIFEST_FILE}. "
-                "Pass a folder written by `affect-export bundle`."
+                f"{folder} is not a bundle: it has no {MANIFEST_FILE}. Pass a folder written by `affect-export bundle`."
             ) from error
         raise BundleError(f"Cannot read {error.filename}: {error.strerror}. {_RESTORE}") from error
     return manifest

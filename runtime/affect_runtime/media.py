@@ -27,9 +27,7 @@ class MonoResampler:
         self._resampler = av.AudioResampler(format="flt", rate=SAMPLE_RATE)
 
     def convert(self, frame: av.AudioFrame | None) -> Floats:
-        parts = [
-            downmix(out.to_ndarray().reshape(out.samples, -1)) for out in self._resampler.resample(frame)
-        ]
+        parts = [downmix(out.to_ndarray().reshape(out.samples, -1)) for out in self._resampler.resample(frame)]
         return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.float32), *parts])
 
     def convert_samples(self, mono: Floats, sample_rate: int) -> Floats:
@@ -124,8 +122,4 @@ def _resampled(frames: Iterator[av.AudioFrame], origin_s: float) -> Iterator[Flo
 
 
 def _name(source: MediaSource) -> str:
-    return (
-        os.fspath(source)
-        if isinstance(source, str | os.PathLike)
-        else str(getattr(source, "name", "the stream"))
-    )
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else str(getattr(source, "name", "the stream"))

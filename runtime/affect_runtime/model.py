@@ -21,6 +21,10 @@ class Model:
     detector: Detector = field(repr=False)
     policy: Policy = field(repr=False)
 
+    def __str__(self) -> str:
+        state = "calibrated" if self.calibrated else "uncalibrated, so no decision is reliable"
+        return f"{self.path} on {self.device} ({self.manifest.precision}, {state})"
+
     @property
     def labels(self) -> tuple[str, ...]:
         return self.manifest.labels

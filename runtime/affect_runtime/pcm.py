@@ -83,9 +83,7 @@ class PcmReader:
 
 def _check_float(samples: NDArray[Any]) -> None:
     if samples.dtype.kind != "f":
-        raise AudioError(
-            f"Audio of type {samples.dtype} has no known scale. Pass int16, or float from -1 to 1."
-        )
+        raise AudioError(f"Audio of type {samples.dtype} has no known scale. Pass int16, or float from -1 to 1.")
     peak = float(np.abs(samples).max(initial=0))
     if not np.isfinite(peak):
         raise AudioError("The audio holds NaN or infinite samples. Fix its source, or use numpy.nan_to_num.")

@@ -28,9 +28,7 @@ class Tracker:
     def __init__(self, manifest: Manifest, backend: Backend) -> None:
         self._manifest = manifest
         self._cache = backend.new_cache()
-        self._mel = np.zeros(
-            (round(manifest.schedule.cap_s * FRAMES_PER_S), manifest.front_end.mels), np.float32
-        )
+        self._mel = np.zeros((round(manifest.schedule.cap_s * FRAMES_PER_S), manifest.front_end.mels), np.float32)
         self._frames = self._blocks = 0
 
     def reset(self) -> None:

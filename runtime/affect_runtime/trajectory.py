@@ -68,9 +68,7 @@ def persistence(top: NDArray[np.intp]) -> float:
 def trajectory_state(beliefs: Floats, elapsed_s: float, silence_s: float, ended: bool) -> Floats:
     """Beliefs so far (steps, labels) to (len(FEATURES) + labels,)."""
     ranked, top = np.sort(beliefs, 1), beliefs.argmax(1)
-    sharpness = np.stack(
-        [ranked[:, -1], entropy(beliefs), ranked[:, -1] - ranked[:, -2]], 1
-    )  # Eq. 14, 16, 17
+    sharpness = np.stack([ranked[:, -1], entropy(beliefs), ranked[:, -1] - ranked[:, -2]], 1)  # Eq. 14, 16, 17
     moved = len(beliefs) > 1
     change = sharpness[1:] - sharpness[:-1] if moved else np.zeros((1, 3))  # Eq. 18
     divergence = adjacent_divergence(beliefs) if moved else np.zeros(1)

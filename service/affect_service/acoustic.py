@@ -70,9 +70,7 @@ class AcousticHead:
                 fields = json.loads(file.metadata()["affect"])
                 fields |= {name: file.get_tensor(name) for name in ("weight", "bias")}
         except (OSError, SafetensorError, KeyError, TypeError) as error:
-            raise DataError(
-                f"Cannot read {path}: {error}. Pass a file from `affect-export train-acoustic`."
-            ) from error
+            raise DataError(f"Cannot read {path}: {error}. Pass a file from `affect-export train-acoustic`.") from error
         if fields.pop("format") > FORMAT:
             raise DataError(f"{path} was written by a newer affect-sdk. Upgrade to use it.")
         return cls(**fields | {"labels": tuple(fields["labels"])})

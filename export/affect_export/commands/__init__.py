@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from affect_export.recipe import TRACE_LABELS
 from affect_runtime.errors import require
 
 _Number = TypeVar("_Number", int, float)
@@ -22,17 +23,25 @@ def within(kind: type[_Number], low: float, high: float = float("inf")) -> Calla
 
 def add_manifests(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "manifests", nargs="+", type=Path, metavar="MANIFEST", help="CSV: path, label, speaker, split"
+        "manifests",
+        nargs="+",
+        type=Path,
+        metavar="MANIFEST",
+        help="a CSV (path, label, speaker, split), or the folder of MELD or MER2024",
     )
 
 
 def add_labels(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--labels",
-        type=lambda text: tuple(label.strip() for label in text.split(",")),
+        type=lambda text: TRACE_LABELS if text == "trace" else tuple(label.strip() for label in text.split(",")),
         metavar="A,B,...",
-        help="leave out rows with other labels (default: every label of the train rows)",
+        help="the label set, or 'trace' for the paper's seven; rows with other labels are left out",
     )
+
+
+def add_adapter(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--adapter", metavar="DIR", help="a PEFT LoRA adapter for an Omni CHECKPOINT")
 
 
 def add_noise(parser: argparse.ArgumentParser, required: bool = False) -> None:
@@ -48,7 +57,7 @@ def add_noise(parser: argparse.ArgumentParser, required: bool = False) -> None:
 
 
 def require_toolchain() -> None:
-    for module in ("torch", "transformers", "onnx", "sklearn", "tqdm"):
+    for module in ("torch", "transformers", "onnx", "peft", "sklearn", "tqdm"):
         require(module, "cpu,export")
     logging = require("transformers", "cpu,export").logging
     logging.set_verbosity_error()

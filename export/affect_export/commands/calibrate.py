@@ -13,9 +13,7 @@ from sdk.cli import add_model_options
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bundle", type=Path, metavar="BUNDLE", help="updated in place")
     add_manifests(parser)
-    parser.add_argument(
-        "--second-model", type=Path, metavar="FILE", help="from train-acoustic; gives the gain labels"
-    )
+    parser.add_argument("--second-model", type=Path, metavar="FILE", help="from train-acoustic; gives the gain labels")
     parser.add_argument(
         "--folds",
         type=int,
@@ -43,6 +41,4 @@ def run(args: argparse.Namespace) -> None:
         traces = calibrate.unseen_traces(model, clips, second)
     else:
         traces = calibrate.out_of_fold_traces(model, clips, second, args.folds, read_clips(args.noise))
-    print_json(
-        asdict(calibrate.calibrate(model, traces, second.name if second else None, args.reliable_error))
-    )
+    print_json(asdict(calibrate.calibrate(model, traces, second.name if second else None, args.reliable_error)))

@@ -14,15 +14,11 @@ from sdk.cli import add_listening_options
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_manifests(parser)
     parser.add_argument("--model", metavar="DIR", help="a bundle (default: the built-in model)")
-    parser.add_argument(
-        "--split", choices=("train", "valid", "test"), default="test", help="default: %(default)s"
-    )
+    parser.add_argument("--split", choices=("train", "valid", "test"), default="test", help="default: %(default)s")
     parser.add_argument(
         "--gain-db", type=within(float, -90, 90), default=0, metavar="DB", help="change the level first"
     )
-    parser.add_argument(
-        "--record", metavar="NAME", help="keep the figures in the bundle's manifest under this name"
-    )
+    parser.add_argument("--record", metavar="NAME", help="keep the figures in the bundle's manifest under this name")
     add_listening_options(parser)
 
 
@@ -38,9 +34,7 @@ def run(args: argparse.Namespace) -> None:
     new_session = partial(sdk.StreamSession, model, costs=sdk.Costs(wait_per_s=args.wait_cost))
     figures = summarise(stream_clips(new_session, rows, args.gain_db)) | {
         "clips_with_other_labels": len(select(clips, args.split)) - len(rows),
-        "speakers_heard_in_training": len(
-            set(speaker_digests(rows)) & set(manifest.provenance.get("speakers", []))
-        ),
+        "speakers_heard_in_training": len(set(speaker_digests(rows)) & set(manifest.provenance.get("speakers", []))),
     }
     print_json(figures)
     if args.record:

@@ -9,16 +9,10 @@ from affect_export.commands import add_labels, add_manifests, require_toolchain,
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_manifests(parser)
-    parser.add_argument(
-        "--out", type=Path, required=True, metavar="FILE", help="the head to write, as safetensors"
-    )
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the head to write, as safetensors")
     add_labels(parser)
-    parser.add_argument(
-        "--base", default="openai/whisper-small", help="its frozen encoder (default: %(default)s)"
-    )
-    parser.add_argument(
-        "--encoder-layers", type=within(int, 1), default=8, metavar="N", help="default: %(default)s"
-    )
+    parser.add_argument("--base", default="openai/whisper-small", help="its frozen encoder (default: %(default)s)")
+    parser.add_argument("--encoder-layers", type=within(int, 1), default=8, metavar="N", help="default: %(default)s")
 
 
 def run(args: argparse.Namespace) -> None:

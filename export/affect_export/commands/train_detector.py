@@ -11,15 +11,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_manifests(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the ONNX file to write")
     add_noise(parser, required=True)
-    parser.add_argument(
-        "--steps", type=within(int, 20), default=5000, metavar="N", help="default: %(default)s"
-    )
+    parser.add_argument("--steps", type=within(int, 20), default=5000, metavar="N", help="default: %(default)s")
 
 
 def run(args: argparse.Namespace) -> None:
-    speech, noise = (
-        select_some(read_clips(manifests), "train") for manifests in (args.manifests, args.noise)
-    )
+    speech, noise = (select_some(read_clips(manifests), "train") for manifests in (args.manifests, args.noise))
     require_toolchain()
     from affect_export.train import refuse_overwrite
     from affect_export.train_detector import train_detector

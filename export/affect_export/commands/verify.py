@@ -6,13 +6,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 import sdk
-from affect_export.commands import print_json, require_toolchain, within
+from affect_export.commands import add_adapter, print_json, require_toolchain, within
 from sdk.cli import DEMO, add_model_options
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bundle", type=Path, metavar="BUNDLE")
-    parser.add_argument("--against", type=Path, required=True, metavar="CHECKPOINT")
+    parser.add_argument("--against", required=True, metavar="CHECKPOINT")
+    add_adapter(parser)
     parser.add_argument(
         "--audio",
         nargs="+",
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     from affect_runtime.media import read_audio
 
     clips = [read_audio(path, end_s=model.manifest.schedule.cap_s) for path in args.audio]
-    comparison = compare(model, Checkpoint(args.against).reference(), clips)
+    comparison = compare(model, Checkpoint(args.against, args.adapter, model.labels).reference(), clips)
     tolerance = TOLERANCES[model.manifest.precision] if args.tolerance is None else args.tolerance
     passed = comparison.largest_error <= tolerance
     print_json({"passed": passed, "device": model.device, "tolerance": tolerance, **asdict(comparison)})

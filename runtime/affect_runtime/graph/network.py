@@ -107,9 +107,7 @@ def decode(
     """
     heads, kv_heads, size = arch.heads, arch.kv_heads, arch.head_size
     cos, sin = (ops.take(ops.weight(f"decoder.{table}"), positions) for table in ("cos", "sin"))
-    cached = ops.split(
-        ops.reshape(past, -1, 2 * arch.layers * kv_heads, size), [kv_heads] * 2 * arch.layers, 1
-    )
+    cached = ops.split(ops.reshape(past, -1, 2 * arch.layers * kv_heads, size), [kv_heads] * 2 * arch.layers, 1)
     fresh = []
     for layer in range(arch.layers):
         name = f"decoder.{layer}"

@@ -40,12 +40,9 @@ class OnnxOps:
         return Node(self, name)
 
     def finish(self, **outputs: tuple[Node, Sequence[int | str]]) -> onnx.ModelProto:
-        self._nodes += [
-            helper.make_node("Identity", [value.name], [name]) for name, (value, _) in outputs.items()
-        ]
+        self._nodes += [helper.make_node("Identity", [value.name], [name]) for name, (value, _) in outputs.items()]
         results = [
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
-            for name, (_, shape) in outputs.items()
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, (_, shape) in outputs.items()
         ]
         graph = helper.make_graph(self._nodes, "affect", self._inputs, results, list(self._tensors.values()))
         domains = {"": _OPSET} | {node.domain: 1 for node in self._nodes if node.domain}
@@ -70,9 +67,7 @@ class OnnxOps:
 
     def weight(self, name: str) -> Node:
         dtype, shape, offset = self.weights.entries[name]
-        tensor = TensorProto(
-            name=name, data_type=_element(dtype), dims=shape, data_location=TensorProto.EXTERNAL
-        )
+        tensor = TensorProto(name=name, data_type=_element(dtype), dims=shape, data_location=TensorProto.EXTERNAL)
         length = int(np.prod(shape)) * np.dtype(dtype).itemsize
         for key, value in {"location": self.weights.path.name, "offset": offset, "length": length}.items():
             tensor.external_data.add(key=key, value=str(value))
@@ -92,9 +87,7 @@ class OnnxOps:
         peak = self.node("ReduceMax", self.node("Abs", x), [1]) + 1e-12
         step, zero = 1 / 127, np.uint8(128)
         quantised = self.node("QuantizeLinear", x * self.node("Reciprocal", peak), step, zero)
-        return (
-            self.node("MatMulIntegerToFloat", quantised, weight, step, scale, zero, domain=_ORT_DOMAIN) * peak
-        )
+        return self.node("MatMulIntegerToFloat", quantised, weight, step, scale, zero, domain=_ORT_DOMAIN) * peak
 
     def layer_norm(self, name: str, x: Node, epsilon: float) -> Node:
         return self.node(
@@ -136,9 +129,7 @@ class OnnxOps:
     def pad_rows(self, x: Node) -> Node:
         return self.node("Pad", x, [1, 0, 1, 0])
 
-    def attention(
-        self, q: Node, k: Node, v: Node, bias: Node | None, heads: int, kv_heads: int, size: int
-    ) -> Node:
+    def attention(self, q: Node, k: Node, v: Node, bias: Node | None, heads: int, kv_heads: int, size: int) -> Node:
         def grouped(x: Node, group: int, order: Sequence[int]) -> Node:
             # Query heads that share keys broadcast over them, so the cache is never repeated.
             return self.node("Transpose", self.reshape(x, -1, kv_heads, group, size), perm=order)

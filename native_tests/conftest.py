@@ -1,0 +1,51 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+import sdk
+from support.audio import write_corpus
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=15, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def model():
+    return sdk.load_model(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    return write_corpus(tmp_path_factory.mktemp("corpus"))
+
+
+@pytest.fixture(scope="session")
+def random_checkpoint(tmp_path_factory):
+    from support.checkpoints import write_random_checkpoint
+
+    return write_random_checkpoint(tmp_path_factory.mktemp("checkpoint"))
+
+
+@pytest.fixture(scope="session")
+def random_bundle(random_checkpoint, tmp_path_factory):
+    """fp32, uncalibrated, on the paper's schedule."""
+    from affect_export.cli import main
+
+    folder = tmp_path_factory.mktemp("bundle")
+    assert main(["bundle", str(random_checkpoint), "--out", str(folder), "--precision", "fp32"]) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def random_omni(tmp_path_factory):
+    from support.checkpoints import write_hub_omni
+
+    return write_hub_omni(tmp_path_factory.mktemp("omni"))
+
+
+@pytest.fixture(scope="session")
+def random_whisper(tmp_path_factory):
+    from support.checkpoints import write_random_whisper
+
+    return write_random_whisper(tmp_path_factory.mktemp("whisper"))
