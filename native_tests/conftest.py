@@ -1,3 +1,5 @@
+import functools
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -49,3 +51,24 @@ def random_whisper(tmp_path_factory):
     from support.checkpoints import write_random_whisper
 
     return write_random_whisper(tmp_path_factory.mktemp("whisper"))
+
+
+@pytest.fixture(scope="session")
+def outlier_omni(tmp_path_factory):
+    from support.checkpoints import plant_outliers, write_hub_omni
+
+    return write_hub_omni(tmp_path_factory.mktemp("outliers"), change=plant_outliers)
+
+
+@pytest.fixture(scope="session")
+def outlier_bundle(outlier_omni, corpus, tmp_path_factory):
+    """From a precision to a bundle of `outlier_omni`. Copy it before changing it."""
+    from support.commands import export
+
+    @functools.cache
+    def bundle(precision):
+        folder = tmp_path_factory.mktemp(precision)
+        assert export("bundle", outlier_omni, "--out", folder, "--precision", precision, "--sample", corpus) == 0
+        return folder
+
+    return bundle

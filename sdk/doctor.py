@@ -5,20 +5,27 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
+from affect_runtime.backends import DEVICES, obstacle
 from affect_runtime.errors import AffectError
 from affect_runtime.model import Model, load_model
+from affect_runtime.selfcheck import TOLERANCE, stored_belief_error
 from sdk.events import Belief
 from sdk.microphone import input_devices
 from sdk.session import StreamSession
 
 
 def examine(bundle: str | None, device: str, threads: int, sample: Path) -> int:
-    """Print the report. The status is 1 if the model cannot keep up."""
+    """Print the report. The status is 1 if the model is wrong or cannot keep up."""
     print(f"affect-sdk {version('affect-sdk')}, Python {platform.python_version()}, {platform.platform()}")
+    print("Back ends:")
+    for name in DEVICES:
+        print(f"  {name:<9} {obstacle(name) or 'available'}")
     _list_microphones()
     model = load_model(bundle, device, threads)
     print(f"Model: {model}\nLicence: {model.manifest.licence}")
-    return 0 if _keeps_up(model, sample) else 1
+    error = stored_belief_error(model)
+    print(f"Beliefs: {'right' if error <= TOLERANCE else 'WRONG'}, within {error:.1e} of those stored in the bundle.")
+    return 0 if _keeps_up(model, sample) and error <= TOLERANCE else 1
 
 
 def _list_microphones() -> None:

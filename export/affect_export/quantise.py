@@ -1,28 +1,55 @@
-"""Turns the network's float tensors into the stored form of each precision."""
+"""Rounds one matrix to a precision, given what it will multiply. `affect_runtime.matrices` has the stored forms."""
 
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-# Small, and the most sensitive: the first layer sees raw features, and the last two set the scores.
-_KEPT_FLOAT = ("encoder.conv1.weight", "encoder.project.weight", "decoder.answers.weight")
+from affect_runtime.errors import DataError
+from affect_runtime.matrices import INT4_BLOCK, pack_int4
+
+# Small, and the most sensitive: the first layer sees raw features, and the others feed the decoder and the scores.
+_KEPT_FLOAT = ("encoder.conv1", "encoder.project", "decoder.answers")
+
+_GROUP = 16 * INT4_BLOCK
+_DAMPING = 0.02
 
 
-def stored_tensors(weights: Mapping[str, Tensor], precision: str) -> Iterator[tuple[str, NDArray[Any]]]:
-    for name, tensor in weights.items():
-        if precision == "int8" and name.endswith(".weight") and tensor.ndim == 2 and name not in _KEPT_FLOAT:
-            integers, scale = to_int8(tensor)
-            yield name, integers.numpy()
-            yield name.removesuffix("weight") + "scale", scale.numpy()
-        else:
-            yield name, tensor.numpy()
+def stored_matrix(name: str, weight: Tensor, inputs: Tensor, precision: str) -> dict[str, NDArray[Any]]:
+    """The tensors to store for `weight` (in, out), which sees rows like `inputs` (n, in)."""
+    # A GPU multiplies rows scaled to at most 1, so this bounds every fp16 result.
+    largest = float(weight.abs().sum(0).max())
+    if not largest < (float("inf") if precision == "fp32" else torch.finfo(torch.float16).max):
+        raise DataError(f"{name} holds NaN, or values too large for {precision}. Check the checkpoint, or use fp32.")
+    if precision == "fp32" or name in _KEPT_FLOAT:
+        return {f"{name}.weight": weight.numpy()}
+    if precision == "fp16":
+        return {f"{name}.weight": weight.half().numpy()}
+    smooth = smoothing(weight, inputs)
+    weight = weight / smooth[:, None]
+    if precision == "int4" and len(weight) % INT4_BLOCK == 0:
+        integers, scale = to_int4(weight, inputs * smooth)
+        stored = pack_int4(integers.numpy())
+    else:
+        integers, scale = to_int8(weight)
+        stored = integers.numpy()
+    return {f"{name}.weight": stored, f"{name}.scale": scale.numpy(), f"{name}.smooth": smooth.numpy()}
+
+
+def smoothing(weight: Tensor, inputs: Tensor) -> Tensor:
+    """A factor for each input channel that shares an outlier's range equally with its weights (SmoothQuant).
+
+    Quiet channels are not boosted: they may be quiet only in the calibration audio.
+    """
+    activations, weights = inputs.abs().amax(0), weight.abs().amax(1)
+    activations = activations.clamp(min=float(activations.median()) + 1e-6)
+    factors = (weights.clamp(min=1e-4 * float(weights.max()) + 1e-12) / activations).sqrt()
+    return factors / factors.median()
 
 
 def to_int8(weight: Tensor) -> tuple[Tensor, Tensor]:
-    """(inputs, outputs) to symmetric integers and one scale an output.
+    """(in, out) to symmetric integers and one scale an output.
 
     x86 without VNNI adds the products of neighbouring inputs in 16 bits, and saturates silently.
     With activations up to 255 that cannot happen if each such pair of weights sums to 128 or less.
@@ -30,3 +57,38 @@ def to_int8(weight: Tensor) -> tuple[Tensor, Tensor]:
     pairs = weight[0:-1:2] + weight[1::2]
     scale = torch.maximum(weight.abs().amax(0), pairs.abs().amax(0)).clamp(min=1e-12) / 127
     return (weight / scale).round().to(torch.int8), scale
+
+
+def to_int4(weight: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    """GPTQ: each row is rounded so as to cancel the earlier rows' errors on `inputs`. Scales are (out, in / 64).
+
+    Rows are taken in independent groups, which keeps the cost linear in the layer's width.
+    """
+    groups = zip(weight.contiguous().split(_GROUP), inputs.split(_GROUP, 1), strict=True)
+    integers, scales = zip(*(_round_group(rows, _feedback(columns)) for rows, columns in groups), strict=True)
+    return torch.cat(integers), torch.cat(scales).T
+
+
+def _feedback(inputs: Tensor) -> Tensor:
+    """Lower-triangular F. The output error is least when row k aims at weight[k] - F[k, :k] @ error[:k]."""
+    hessian = (inputs.T @ inputs).double()
+    # With few rows for its size the estimate is mostly noise, so lean further on its diagonal.
+    trust = len(inputs) / (len(inputs) + len(hessian) / 2)
+    hessian = trust * hessian + torch.diag((1 - trust) * hessian.diag() + _DAMPING * hessian.diag().mean() + 1e-12)
+    upper: Tensor = torch.linalg.cholesky(hessian.flip(0, 1)).flip(0, 1)  # hessian = upper @ upper.T
+    return (upper / upper.diag()).T.float().contiguous()
+
+
+def _round_group(weight: Tensor, feedback: Tensor) -> tuple[Tensor, Tensor]:
+    integers, error = torch.empty_like(weight, dtype=torch.int8), torch.empty_like(weight)
+    scales = []
+    for start in range(0, len(weight), INT4_BLOCK):
+        block = slice(start, start + INT4_BLOCK)
+        targets = weight[block] - feedback[block, :start] @ error[:start]
+        scale = torch.maximum(targets.amax(0) / 7.5, targets.amin(0) / -8.5).clamp(min=1e-12)
+        scales.append(scale)
+        for row, target in enumerate(targets, start):
+            rounded = ((target - feedback[row, start:row] @ error[start:row]) / scale).round_().clamp_(-8, 7)
+            integers[row] = rounded
+            torch.sub(rounded * scale, weight[row], out=error[row])
+    return integers, torch.stack(scales)

@@ -14,8 +14,13 @@ from affect_runtime.frontend import Floats, log_mel
 from affect_runtime.ticks import TICK_FRAMES, clip_ticks, to_ticks
 from affect_runtime.tracker import Tracker, read_logits
 
-TOLERANCES = {"fp32": 1e-4, "int8": 0.1}
-"""The largest difference allowed in any probability."""
+_TOLERANCES = {"fp32": 1e-4, "fp16": 0.02, "int8": 0.1, "int4": 0.35}
+_TF32_TOLERANCE = 5e-3  # TensorRT and ONNX Runtime multiply float32 on a GPU with 10 bits of mantissa
+
+
+def tolerance(model: sdk.Model) -> float:
+    """The largest difference from the checkpoint that is allowed in any probability."""
+    return max(_TOLERANCES[model.manifest.precision], _TF32_TOLERANCE * (model.device in ("tensorrt", "cuda")))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from safetensors.torch import load_file
 
 import sdk
 from affect_export import train_loop
-from affect_export.quantise import to_int8
 from affect_runtime.detector import Detector
 from affect_runtime.ticks import clip_ticks
 from support.audio import RATE, of_type, speech, write_audio
@@ -113,10 +112,3 @@ def test_a_detector_learns_to_tell_speech_from_silence(corpus, noise, tmp_path):
         np.array([tick.samples.std() > 0.02 for tick in ticks]),
     )
     assert found[loud].mean() > found[~loud].mean() + 0.1
-
-
-def test_int8_weights_cannot_saturate_a_16_bit_sum():
-    weight = torch.randn(512, 256, generator=torch.Generator().manual_seed(0))
-    integers, scale = to_int8(weight)
-    assert 255 * (integers[::2].int() + integers[1::2].int()).abs().max() <= 2**15 - 1
-    assert (integers * scale - weight).norm() / weight.norm() < 0.012

@@ -156,3 +156,19 @@ def write_random_whisper(folder):
     config = WhisperConfig(vocab_size=8, d_model=64, encoder_layers=2, decoder_layers=1, **sizes, **tokens)
     WhisperModel(config).save_pretrained(folder)
     return folder
+
+
+def plant_outliers(weights):
+    """Give the random weights what trained ones have: channels 100 times the rest, and activations past fp16."""
+    for key, value in weights.items():
+        if key.endswith(("layernorm.weight", "layer_norm.weight")) and "visual" not in key:
+            value[3] *= 100
+            if (bias := key.replace("weight", "bias")) in weights:
+                weights[bias][3] *= 100
+        elif key.endswith(
+            tuple(f"{name}.weight" for name in ("q_proj", "k_proj", "v_proj", "gate_proj", "up_proj", "fc1"))
+        ):
+            value[:, 3] /= 100
+    weights["model.layers.1.mlp.gate_proj.weight"][5] *= 300
+    weights["model.layers.1.mlp.up_proj.weight"][5] *= 300
+    weights["model.layers.1.mlp.down_proj.weight"][:, 5] /= 3000

@@ -19,6 +19,7 @@ MANIFEST_FILE = "manifest.json"
 ENCODER_FILE = "encoder.onnx"
 DECODER_FILE = "decoder.onnx"
 DETECTOR_FILE = "detector.onnx"
+ENGINES_FOLDER = "engines"
 
 _RESTORE = "Copy or export the bundle again."
 
@@ -48,6 +49,10 @@ class Manifest:
     calibration: Calibration | None = None
     quality: dict[str, Any] = field(default_factory=dict)
     checksums: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def answers(self) -> int:
+        return len(self.labels) + self.veto
 
     def with_files(self, folder: Path, *names: str) -> "Manifest":
         return replace(self, checksums=self.checksums | {name: checksum(folder / name) for name in names})

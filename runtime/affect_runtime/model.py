@@ -4,7 +4,8 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from affect_runtime.backends import Backend, open_backend
+from affect_runtime.backends import open_backend
+from affect_runtime.backends.base import Backend
 from affect_runtime.bundle import BUILTIN, DETECTOR_FILE, Manifest, open_bundle
 from affect_runtime.detector import Detector
 from affect_runtime.pcm import whole_number
@@ -51,10 +52,11 @@ def load_model(
     folder = BUILTIN if path is None else Path(path)
     threads = whole_number("threads", threads, 1, 1024)
     manifest = open_bundle(folder)
-    return Model(
-        folder,
-        manifest,
-        open_backend(folder, manifest, device, threads),
-        Detector(folder / DETECTOR_FILE if detector is None else Path(detector)),
-        LearnedPolicy(folder, manifest.calibration) if manifest.calibration else UncalibratedPolicy(),
+    speech_detector = Detector(folder / DETECTOR_FILE if detector is None else Path(detector))
+    backend, calibration = open_backend(folder, manifest, device, threads), manifest.calibration
+    policy = (
+        LearnedPolicy(backend.open_heads(folder / calibration.heads_file), calibration)
+        if calibration
+        else UncalibratedPolicy()
     )
+    return Model(folder, manifest, backend, speech_detector, policy)

@@ -3,15 +3,14 @@
 import math
 from dataclasses import dataclass
 from numbers import Real
-from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from affect_runtime.backends.base import Heads
 from affect_runtime.bundle import Calibration
 from affect_runtime.errors import UsageError
 from affect_runtime.frontend import Floats
-from affect_runtime.onnx_session import open_session
 from affect_runtime.trajectory import trajectory_state
 
 Action = Literal["commit", "wait", "reinterpret"]
@@ -71,8 +70,8 @@ class UncalibratedPolicy:
 
 
 class LearnedPolicy:
-    def __init__(self, folder: Path, calibration: Calibration) -> None:
-        self._heads = open_session(folder / calibration.heads_file)
+    def __init__(self, heads: Heads, calibration: Calibration) -> None:
+        self._heads = heads
         self._calibration = calibration
 
     def judge(self, moment: Moment, costs: Costs, remote: bool) -> Verdict:
@@ -80,7 +79,7 @@ class LearnedPolicy:
             "state": moment.state()[None],
             "costs": np.array([[costs.wait_per_s, costs.remote, remote]], np.float32),
         }
-        risk, gain, preferences = self._heads.run(("risk", "gain", "actions"), feed)
+        risk, gain, preferences = self._heads(feed)
         may_stop = moment.is_speech and (moment.ended or costs.wait_per_s > 0)
         allowed = (may_stop, not (moment.ended and may_stop), may_stop and remote)
         return Verdict(

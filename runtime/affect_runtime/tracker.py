@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from affect_runtime.backends import Backend
+from affect_runtime.backends.base import Backend
 from affect_runtime.bundle import Manifest
 from affect_runtime.errors import BackendError
 from affect_runtime.frontend import FRAMES_PER_S, Floats, log_mel

@@ -1,7 +1,8 @@
 """A bundle's tensors, stored once in one flat file that its ONNX graphs point into."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +20,15 @@ class Entry(NamedTuple):
     shape: list[int]
     offset: int
 
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+
+def aligned(offset: int) -> int:
+    return offset + -offset % _ALIGNMENT
+
 
 class Weights(Mapping[str, NDArray[Any]]):
     """Each lookup reads one tensor from disk."""
@@ -30,7 +40,7 @@ class Weights(Mapping[str, NDArray[Any]]):
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         dtype, shape, offset = self.entries[name]
-        return np.fromfile(self.path, dtype, int(np.prod(shape)), offset=offset).reshape(shape)
+        return np.fromfile(self.path, dtype, math.prod(shape), offset=offset).reshape(shape)
 
     def __contains__(self, name: object) -> bool:
         return name in self.entries
@@ -42,13 +52,24 @@ class Weights(Mapping[str, NDArray[Any]]):
         return len(self.entries)
 
 
-def write_weights(folder: Path, tensors: Iterable[tuple[str, NDArray[Any]]]) -> Weights:
-    """Holds one tensor at a time, so that a model larger than memory can be written."""
-    index = {}
-    with (folder / DATA_FILE).open("wb") as file:
-        for name, tensor in tensors:
-            file.write(bytes(-file.tell() % _ALIGNMENT))
-            index[name] = Entry(tensor.dtype.name, list(tensor.shape), file.tell())
-            file.write(np.ascontiguousarray(tensor).data)
-    (folder / INDEX_FILE).write_text(json.dumps(index), "utf-8")
-    return Weights(folder)
+class WeightWriter:
+    """Appends tensors as they come, so that a model larger than memory can be written."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._file = (folder / DATA_FILE).open("wb")
+        self.entries: dict[str, Entry] = {}
+
+    def add(self, tensors: Mapping[str, NDArray[Any]]) -> None:
+        for name, tensor in tensors.items():
+            self.entries[name] = Entry(
+                tensor.dtype.name, list(tensor.shape), self._file.seek(aligned(self._file.tell()))
+            )
+            self._file.write(np.ascontiguousarray(tensor).data)
+
+    def __enter__(self) -> "WeightWriter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+        (self._folder / INDEX_FILE).write_text(json.dumps(self.entries), "utf-8")

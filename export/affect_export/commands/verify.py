@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import sdk
+from affect_export.clips import read_clips, select_some
 from affect_export.commands import add_adapter, print_json, require_toolchain, within
 from sdk.cli import DEMO, add_model_options
 
@@ -14,7 +15,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bundle", type=Path, metavar="BUNDLE")
     parser.add_argument("--against", required=True, metavar="CHECKPOINT")
     add_adapter(parser)
-    parser.add_argument(
+    audio = parser.add_mutually_exclusive_group()
+    audio.add_argument("--clips", type=Path, metavar="MANIFEST", help="use the speech in its valid rows")
+    audio.add_argument(
         "--audio",
         nargs="+",
         type=Path,
@@ -34,14 +37,18 @@ def run(args: argparse.Namespace) -> int:
     model = sdk.load_model(args.bundle, args.device, args.threads)
     require_toolchain()
     from affect_export.checkpoint import Checkpoint
-    from affect_export.verify import TOLERANCES, compare
+    from affect_export.utterances import load_utterances
+    from affect_export.verify import compare, tolerance
     from affect_runtime.media import read_audio
 
-    clips = [read_audio(path, end_s=model.manifest.schedule.cap_s) for path in args.audio]
+    if args.clips:
+        clips = load_utterances(select_some(read_clips([args.clips]), "valid"))
+    else:
+        clips = [read_audio(path, end_s=model.manifest.schedule.cap_s) for path in args.audio]
     comparison = compare(model, Checkpoint(args.against, args.adapter, model.labels).reference(), clips)
-    tolerance = TOLERANCES[model.manifest.precision] if args.tolerance is None else args.tolerance
-    passed = comparison.largest_error <= tolerance
-    print_json({"passed": passed, "device": model.device, "tolerance": tolerance, **asdict(comparison)})
+    allowed = tolerance(model) if args.tolerance is None else args.tolerance
+    passed = comparison.largest_error <= allowed
+    print_json({"passed": passed, "device": model.device, "tolerance": allowed, **asdict(comparison)})
     if not passed:
         print("The beliefs differ. Check --against, or export at a higher precision.", file=sys.stderr)
     return 0 if passed else 1

@@ -1,36 +1,82 @@
-"""What runs the belief network. A back end owns weights and is shared; each session owns a cache."""
+"""Chooses and opens a back end."""
 
-from collections.abc import Sequence
+import ctypes
+import importlib.util
+import logging
+import sys
 from pathlib import Path
-from typing import Protocol
 
-from affect_runtime.bundle import Manifest
-from affect_runtime.errors import BackendError
-from affect_runtime.frontend import Floats
+from affect_runtime.backends import ort
+from affect_runtime.backends.base import Backend
+from affect_runtime.bundle import ENGINES_FOLDER, Manifest
+from affect_runtime.errors import BackendError, MissingExtraError, require
+from affect_runtime.weights import DATA_FILE
 
+DEVICES = ("tensorrt", "torch", "cuda", "cpu")
+"""In the order that "auto" tries them. The first two replay a step as one CUDA graph."""
 
-class Cache(Protocol):
-    """The keys and values of the prompt and of one utterance's finished blocks."""
+_SMALL_BYTES = 64e6  # a step takes milliseconds on one core, and starting CUDA takes seconds
 
-    def step(self, finished: Sequence[Floats], unfinished: Floats | None) -> Floats:
-        """Answer logits after these blocks, each (frames, mels). Only `finished` ones are kept.
-
-        `unfinished` has at least one token. If this raises, the cache is unchanged.
-        """
-
-    def reset(self) -> None:
-        """Forget all but the prompt."""
+_log = logging.getLogger("sdk")
 
 
-class Backend(Protocol):
-    name: str
+def has_gpu() -> bool:
+    """Asks NVIDIA's driver, which is far quicker than importing a GPU library."""
+    try:
+        driver, count = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"), ctypes.c_int()
+    except OSError:
+        return False
+    return bool(driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value)
 
-    def new_cache(self) -> Cache: ...
+
+def obstacle(device: str) -> str | None:
+    """Why this machine cannot use a back end, and the fix. None if it can."""
+    if device == "cpu":
+        return None
+    if not has_gpu():
+        return "No NVIDIA GPU or driver was found. Check with nvidia-smi, or use the device 'cpu'."
+    if device == "tensorrt" and not all(map(importlib.util.find_spec, ("tensorrt", "cuda", "onnx"))):
+        return "TensorRT is not installed. In the affect-sdk checkout, run: pip install '.[tensorrt]'"
+    if device == "torch" and not (importlib.util.find_spec("torch") and require("torch", "export").cuda.is_available()):
+        return "No CUDA build of PyTorch is installed. Install one."
+    if device == "cuda" and "CUDAExecutionProvider" not in require("onnxruntime", "gpu").get_available_providers():
+        return "ONNX Runtime has no CUDA provider. Uninstall onnxruntime, then run: pip install '.[gpu]'"
+    return None
 
 
 def open_backend(folder: Path, manifest: Manifest, device: str, threads: int) -> Backend:
-    if device not in ("auto", "cpu"):
-        raise BackendError(f"There is no back end for the device '{device}'. Use 'cpu' or 'auto'.")
-    from affect_runtime.backends.cpu import CpuBackend
+    """A named device is used or is an error. Only "auto" moves on to another, and logs why."""
+    if device == "auto":
+        backend = _first_ready(folder, manifest, threads)
+        _log.info("Running %s on %s.", folder, backend.name)
+        return backend
+    if device not in DEVICES:
+        raise BackendError(f"There is no device {device!r}. Use one of: auto, {', '.join(DEVICES)}.")
+    if reason := obstacle(device):
+        raise BackendError(f"The device '{device}' is not available. {reason}")
+    return _open(folder, manifest, device, threads)
 
-    return CpuBackend(folder, manifest, threads)
+
+def _first_ready(folder: Path, manifest: Manifest, threads: int) -> Backend:
+    candidates = ["tensorrt"] if (folder / ENGINES_FOLDER).exists() else []
+    if (folder / DATA_FILE).stat().st_size > _SMALL_BYTES:
+        candidates += ["torch", "cuda"]
+    for device in candidates:
+        if obstacle(device) is None:
+            try:
+                return _open(folder, manifest, device, threads)
+            except (BackendError, MissingExtraError) as error:
+                _log.warning("Not using %s: %s", device, error)
+    return _open(folder, manifest, "cpu", threads)
+
+
+def _open(folder: Path, manifest: Manifest, device: str, threads: int) -> Backend:
+    if device == "tensorrt":
+        from affect_runtime.backends.tensorrt.backend import TensorRtBackend
+
+        return TensorRtBackend(folder, manifest)
+    if device == "torch":
+        from affect_runtime.backends.pytorch import TorchBackend
+
+        return TorchBackend(folder, manifest)
+    return (ort.open_cuda if device == "cuda" else ort.open_cpu)(folder, manifest, threads)

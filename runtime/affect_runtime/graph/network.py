@@ -5,7 +5,7 @@ Weights go by the names that the exporter gives them: `encoder.3.qkv`, `decoder.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from affect_runtime.frontend import Floats
 Value = Any
 """A back end's tensor. It supports + and * with its own kind and with a float."""
 
-MASKED = -1e4  # added to an attention score; finite in fp16
+MASKED = -1e30  # added to an attention score, which is always float32
+FRAMES_PER_TOKEN = 4
 ENCODER_NORM_EPSILON = 1e-5
 
 
@@ -35,6 +36,19 @@ class Architecture:
     def kv_shape(self) -> tuple[int, int, int]:
         """What one position holds in the cache: each layer's keys, then its values."""
         return (2 * self.layers, self.kv_heads, self.head_size)
+
+    @property
+    def matrices(self) -> int:
+        """Four a layer, two convolutions, the projection and the answers."""
+        return 4 * (self.encoder_layers + self.layers) + 4
+
+
+class Packing(NamedTuple):
+    """Keeps blocks apart when several share one padded array."""
+
+    real: Value  # (frames, 1): 1 on a block's frames, 0 between them
+    frame_positions: Value  # (frames / 2,), counted within each block
+    frame_mask: Value  # (frames / 2, frames / 2)
 
 
 class Ops(Protocol):
@@ -61,7 +75,7 @@ class Ops(Protocol):
     def attention(
         self, q: Value, k: Value, v: Value, bias: Value | None, heads: int, kv_heads: int, size: int
     ) -> Value:
-        """q (n, heads, size), k and v (m, kv_heads, size) and bias (n or 1, m) to (n, heads * size)."""
+        """q (n, heads, size), k and v (m, kv_heads, size) and bias (n, m) to (n, heads * size)."""
 
 
 def token_count(frames: int) -> int:
@@ -74,17 +88,12 @@ def causal_mask(cached: int, rows: int) -> Floats:
     return np.where(np.tri(rows, cached + rows, cached, bool), np.float32(0), np.float32(MASKED))
 
 
-def encode(ops: Ops, arch: Architecture, mel: Value, real: Value | None = None) -> Value:
-    """One block (frames, mels) to its tokens (token_count(frames), width).
-
-    For a block padded with zeros, `real` (frames, 1) is 1 on real frames and 0 on padding.
-    """
-    x, bias = ops.gelu(_convolve(ops, "encoder.conv1", mel, 1)), None
-    if real is not None:
-        x = x * real
-        bias = (ops.reshape(ops.rows(real, 0, None, 2), 1, -1) + -1.0) * -MASKED
-    x = ops.gelu(_convolve(ops, "encoder.conv2", x, 2))
-    x = x + ops.first_rows(ops.weight("encoder.positions"), x)
+def encode(ops: Ops, arch: Architecture, mel: Value, packing: Packing | None = None) -> Value:
+    """One block (frames, mels), or several packed ones, to tokens (token_count(frames), width)."""
+    x, table = ops.gelu(_convolve(ops, "encoder.conv1", mel, 1)), ops.weight("encoder.positions")
+    x = ops.gelu(_convolve(ops, "encoder.conv2", x * packing.real if packing else x, 2))
+    x = x + (ops.take(table, packing.frame_positions) if packing else ops.first_rows(table, x))
+    bias = packing.frame_mask if packing else None
     heads, size = arch.encoder_heads, arch.encoder_width // arch.encoder_heads
     for layer in range(arch.encoder_layers):
         name = f"encoder.{layer}"
@@ -95,6 +104,11 @@ def encode(ops: Ops, arch: Architecture, mel: Value, real: Value | None = None) 
         x = x + ops.linear(f"{name}.down", ops.gelu(hidden))
     pooled = (ops.rows(x, 0, -1, 2) + ops.rows(x, 1, None, 2)) * 0.5
     return ops.linear("encoder.project", ops.layer_norm("encoder.norm", pooled, ENCODER_NORM_EPSILON))
+
+
+def embed_step(ops: Ops, arch: Architecture, mel: Value, packing: Packing, order: Value) -> Value:
+    """The decoder's input: rows `order` of the packed blocks' tokens followed by the suffix."""
+    return ops.take(ops.concat([encode(ops, arch, mel, packing), ops.weight("suffix")], 0), order)
 
 
 def decode(

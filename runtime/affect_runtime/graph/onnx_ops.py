@@ -1,4 +1,4 @@
-"""The network's operations as ONNX nodes. Needs the `onnx` package, so it runs at export and not in a session."""
+"""The network's operations as ONNX nodes. A CPU session never imports this: its graphs come ready made."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from affect_runtime.weights import Weights
+from affect_runtime.matrices import INT4_BLOCK
+from affect_runtime.weights import DATA_FILE, Weights
 
 _OPSET, _IR_VERSION = 21, 10
 _ORT_DOMAIN = "com.microsoft"
@@ -36,7 +37,7 @@ class OnnxOps:
         self._tensors: dict[str, TensorProto] = {}
 
     def input(self, name: str, dtype: type, *shape: int | str) -> Node:
-        self._inputs.append(helper.make_tensor_value_info(name, _element(dtype), shape))
+        self._inputs.append(helper.make_tensor_value_info(name, self.element(dtype), shape))
         return Node(self, name)
 
     def finish(self, **outputs: tuple[Node, Sequence[int | str]]) -> onnx.ModelProto:
@@ -61,33 +62,57 @@ class OnnxOps:
 
     def _constant(self, value: Any) -> Node:
         array = np.asarray(value, np.float32 if type(value) is float else None)
-        name = f"{array.dtype}{array.tolist()}"
-        self._tensors.setdefault(name, numpy_helper.from_array(array, name))
-        return Node(self, name)
+        return self._keep(numpy_helper.from_array(array, f"{array.dtype}{array.tolist()}"))
+
+    @staticmethod
+    def element(dtype: type | str) -> int:
+        return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
     def weight(self, name: str) -> Node:
-        dtype, shape, offset = self.weights.entries[name]
-        tensor = TensorProto(name=name, data_type=_element(dtype), dims=shape, data_location=TensorProto.EXTERNAL)
-        length = int(np.prod(shape)) * np.dtype(dtype).itemsize
-        for key, value in {"location": self.weights.path.name, "offset": offset, "length": length}.items():
-            tensor.external_data.add(key=key, value=str(value))
-        self._tensors[name] = tensor
-        return Node(self, name)
+        entry = self.weights.entries[name]
+        return self._keep(
+            external_tensor(name, self.element(entry.dtype), entry.shape, DATA_FILE, entry.offset, entry.size)
+        )
+
+    def _keep(self, tensor: TensorProto) -> Node:
+        self._tensors[tensor.name] = tensor
+        return Node(self, tensor.name)
+
+    def _stored_type(self, name: str) -> str:
+        return self.weights.entries[f"{name}.weight"].dtype
 
     def linear(self, name: str, x: Node) -> Node:
-        weight = self.weight(f"{name}.weight")
-        if f"{name}.scale" in self.weights:
-            y = self._integer_product(x, weight, self.weight(f"{name}.scale"))
+        if f"{name}.smooth" in self.weights:
+            x = x * self.weight(f"{name}.smooth")
+        if self._stored_type(name) == "float32":
+            y = self.node("MatMul", x, self.weight(f"{name}.weight"))
         else:
-            y = self.node("MatMul", x, weight)
+            y = self._narrow_product(name, x)
         return y + self.weight(f"{name}.bias") if f"{name}.bias" in self.weights else y
 
-    def _integer_product(self, x: Node, weight: Node, scale: Node) -> Node:
-        """One activation scale a row, so that a row's result never depends on the rows beside it."""
+    def _narrow_product(self, name: str, x: Node) -> Node:
+        """With a matrix of fewer than 32 bits."""
+        if self._stored_type(name) == "float16":  # expanded once, at load
+            return self.node("MatMul", x, self.node("Cast", self.weight(f"{name}.weight"), to=TensorProto.FLOAT))
+        scale = self.weight(f"{name}.scale")
+        if self._stored_type(name) == "uint8":
+            return self._int4_product(name, x, scale)
+        (unit, peak), step, zero = self._unit_rows(x), 1 / 127, np.uint8(128)
+        operands = (self.node("QuantizeLinear", unit, step, zero), self.weight(f"{name}.weight"), step, scale, zero)
+        return self.node("MatMulIntegerToFloat", *operands, domain=_ORT_DOMAIN) * peak
+
+    def _unit_rows(self, x: Node) -> tuple[Node, Node]:
+        """x over each row's peak, and the peaks. A row's result then never depends on the rows beside it."""
         peak = self.node("ReduceMax", self.node("Abs", x), [1]) + 1e-12
-        step, zero = 1 / 127, np.uint8(128)
-        quantised = self.node("QuantizeLinear", x * self.node("Reciprocal", peak), step, zero)
-        return self.node("MatMulIntegerToFloat", quantised, weight, step, scale, zero, domain=_ORT_DOMAIN) * peak
+        return x * self.node("Reciprocal", peak), peak
+
+    def _int4_product(self, name: str, x: Node, scale: Node) -> Node:
+        outputs, blocks, _ = self.weights.entries[f"{name}.weight"].shape
+        sizes = {"K": blocks * INT4_BLOCK, "N": outputs, "bits": 4, "block_size": INT4_BLOCK}
+        # Level 4 lets a CPU multiply in int8, with an activation scale for each block of each row.
+        return self.node(
+            "MatMulNBits", x, self.weight(f"{name}.weight"), scale, accuracy_level=4, domain=_ORT_DOMAIN, **sizes
+        )
 
     def layer_norm(self, name: str, x: Node, epsilon: float) -> Node:
         return self.node(
@@ -141,5 +166,8 @@ class OnnxOps:
         return self.reshape(self.node("Transpose", mixed, perm=(2, 0, 1, 3)), -1, heads * size)
 
 
-def _element(dtype: type | str) -> int:
-    return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+def external_tensor(name: str, element: int, shape: Sequence[int], file: str, offset: int, size: int) -> TensorProto:
+    tensor = TensorProto(name=name, data_type=element, dims=shape, data_location=TensorProto.EXTERNAL)
+    for key, value in {"location": file, "offset": offset, "length": size}.items():
+        tensor.external_data.add(key=key, value=str(value))
+    return tensor

@@ -9,14 +9,23 @@ from torch.nn import functional
 
 class TorchOps:
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
-        """Matrices are float, and (inputs, outputs)."""
+        """Matrices are (in, out), in float32 or float16. Everything else is float32."""
         self.weights = weights
 
     def weight(self, name: str) -> Tensor:
         return self.weights[name]
 
     def linear(self, name: str, x: Tensor) -> Tensor:
-        return functional.linear(x, self.weights[f"{name}.weight"].T, self.weights.get(f"{name}.bias"))
+        y, bias = self.product(name, x), self.weights.get(f"{name}.bias")
+        return y if bias is None else y + bias
+
+    def product(self, name: str, x: Tensor) -> Tensor:
+        matrix = self.weights[f"{name}.weight"]
+        if matrix.dtype == x.dtype:
+            return x @ matrix
+        # Rows enter scaled to at most 1, so no activation can overflow fp16 on the way in or out.
+        peak: Tensor = torch.linalg.vector_norm(x, torch.inf, 1, keepdim=True) + 1e-12
+        return ((x / peak).half() @ matrix) * peak
 
     def layer_norm(self, name: str, x: Tensor, epsilon: float) -> Tensor:
         return functional.layer_norm(
