@@ -97,16 +97,13 @@ if args.against:
         features = manifest.front_end.features(log_mel(POWER[:frames], manifest.front_end.mels))
         return read_logits(stock([features])[0].cpu().numpy(), manifest).probabilities
 
+    print(describe("torch", "transformers"))
     recompute(lengths[0])
     stock_runs = [[timed(recompute, frames) for frames in lengths] for _ in range(repeats)]
     stock_s = np.median([[seconds for seconds, _ in run] for run in stock_runs], 0)
     error = max(np.abs(ours - theirs).max() for (_, ours), (_, theirs) in zip(runs[0], stock_runs[0], strict=True))
-    print(
-        f"stock:  {stock_s.sum():.3f} s, median {1000 * np.median(stock_s):.1f} ms ({describe('torch', 'transformers')})"
-    )
+    print(f"stock:  {stock_s.sum():.3f} s, median {1000 * np.median(stock_s):.1f} ms")
     print(f"ratio:  {stock_s.sum() / ours_s.sum():.1f} times as fast, with beliefs within {error:.4f}")
     if on_gpu:
-        floor_s = bandwidth_floor_s(torch)
-        print(
-            f"floor:  {1000 * floor_s:.2f} ms on {torch.cuda.get_device_name()}; ours is {np.median(ours_s) / floor_s:.1f} times it"
-        )
+        floor_s, gpu = bandwidth_floor_s(torch), torch.cuda.get_device_name()
+        print(f"floor:  {1000 * floor_s:.2f} ms on {gpu}; ours is {np.median(ours_s) / floor_s:.1f} times it")
