@@ -8,7 +8,7 @@ from pathlib import Path
 from affect_runtime.backends import DEVICES, obstacle
 from affect_runtime.errors import AffectError
 from affect_runtime.model import Model, load_model
-from affect_runtime.selfcheck import TOLERANCE, stored_belief_error
+from affect_runtime.selfcheck import allowed_error, stored_belief_error
 from sdk.events import Belief
 from sdk.microphone import input_devices
 from sdk.session import StreamSession
@@ -24,8 +24,9 @@ def examine(bundle: str | None, device: str, threads: int, sample: Path) -> int:
     model = load_model(bundle, device, threads)
     print(f"Model: {model}\nLicence: {model.manifest.licence}")
     error = stored_belief_error(model)
-    print(f"Beliefs: {'right' if error <= TOLERANCE else 'WRONG'}, within {error:.1e} of those stored in the bundle.")
-    return 0 if _keeps_up(model, sample) and error <= TOLERANCE else 1
+    right = error <= allowed_error(model)
+    print(f"Beliefs: {'right' if right else 'WRONG'}, within {error:.1e} of those stored in the bundle.")
+    return 0 if _keeps_up(model, sample) and right else 1
 
 
 def _list_microphones() -> None:

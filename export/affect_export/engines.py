@@ -12,7 +12,7 @@ from affect_runtime.backends.tensorrt.engines import Engines
 from affect_runtime.bundle import open_bundle
 from affect_runtime.errors import BackendError
 from affect_runtime.onnx_session import open_session
-from affect_runtime.selfcheck import TOLERANCE, stored_belief_error
+from affect_runtime.selfcheck import allowed_error, stored_belief_error
 from affect_runtime.trajectory import softmax, trajectory_state
 from affect_runtime.weights import Weights
 
@@ -28,10 +28,10 @@ def build_engines(folder: Path, force: bool = False) -> tuple[Engines, float]:
             engines.build(part)
         model = sdk.load_model(folder, "tensorrt")
         error = max(stored_belief_error(model), _heads_error(model))
-        if error > TOLERANCE:
+        if error > (allowed := allowed_error(model)):
             doubtful = list(engines.paths)
             raise BackendError(
-                f"The engines differ from the bundle's stored beliefs by {error:.3f}, over {TOLERANCE}, and were "
+                f"The engines differ from the bundle's stored beliefs by {error:.3f}, over {allowed}, and were "
                 "deleted. Try another precision or TensorRT version, or the device 'torch' or 'cuda'."
             )
     except BaseException:

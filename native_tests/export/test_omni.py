@@ -20,7 +20,7 @@ from affect_export.recipe import OMNI, TRACE_LABELS
 from affect_export.scorer import Scorer
 from affect_export.task import Task
 from affect_export.train import train
-from affect_export.verify import compare
+from affect_export.verify import compare, run_bundle, run_reference
 from affect_service.pretrained import ADAPTER_WEIGHTS, plain_key
 from support.audio import of_type, speech, write_corpus
 from support.checkpoints import write_hub_omni
@@ -49,9 +49,10 @@ def test_from_lora_to_a_session(tuned, random_omni, manifest, tmp_path):
     assert export("bundle", adapter, "--out", tmp_path, "--precision", "fp32") == 0
 
     thinker = Qwen2_5OmniThinkerForConditionalGeneration.from_pretrained(random_omni, dtype=torch.float32)
-    bare = compare(sdk.load_model(tmp_path), Scorer(thinker, Task.load(adapter)), [speech()])
-    stock = Scorer(PeftModel.from_pretrained(thinker, adapter), Task.load(adapter)).eval()
-    assert compare(sdk.load_model(tmp_path), stock, [speech()]).largest_error < 1e-4 < 0.05 < bare.largest_error
+    model, task, clips = sdk.load_model(tmp_path), Task.load(adapter), [speech()]
+    ours, bare = run_bundle(model, clips), run_reference(model.manifest, Scorer(thinker, task), clips)
+    stock = run_reference(model.manifest, Scorer(PeftModel.from_pretrained(thinker, adapter), task).eval(), clips)
+    assert compare(ours, stock).largest_error < 1e-4 < 0.05 < compare(ours, bare).largest_error
 
     assert export("calibrate", tmp_path, manifest) == 0
     assert export("verify", tmp_path, "--against", random_omni, "--adapter", adapter) == 0

@@ -18,7 +18,7 @@ from affect_runtime.backends import DEVICES, obstacle
 from affect_runtime.backends.ort import open_cuda
 from affect_runtime.backends.pytorch import TorchBackend
 from affect_runtime.frontend import clip_power, log_mel
-from affect_runtime.selfcheck import TOLERANCE, stored_belief_error
+from affect_runtime.selfcheck import allowed_error, stored_belief_error
 from affect_runtime.tracker import Tracker
 from support import fake_gpu
 from support.audio import RATE, of_type, speech
@@ -72,7 +72,7 @@ def beliefs(model, lengths=LENGTHS, power=POWER):
 def test_beliefs_match_transformers_despite_outliers(load, outlier_bundle, expected, precision):
     model = load(outlier_bundle(precision))
     np.testing.assert_allclose(beliefs(model), expected, atol=tolerance(model), rtol=0)
-    assert stored_belief_error(model) <= TOLERANCE
+    assert stored_belief_error(model) <= allowed_error(model)
     assert np.ptp(expected, axis=0).max() > 0.1
 
 

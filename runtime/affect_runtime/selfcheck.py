@@ -9,8 +9,11 @@ from affect_runtime.model import Model
 from affect_runtime.trajectory import softmax
 from affect_runtime.weights import Weights
 
-TOLERANCE = 0.05
-"""In any probability. The stored beliefs use the bundle's own weights, so only arithmetic differs."""
+
+def allowed_error(model: Model) -> float:
+    """In any probability. The stored beliefs use the bundle's own weights, so only arithmetic differs."""
+    rounds_activations = model.device == "cpu" and model.manifest.precision.startswith("int")
+    return 0.1 if rounds_activations else 0.02
 
 
 def split_blocks(features: Floats, block_frames: int) -> Sequence[Floats]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import sdk
 from affect_export.clips import read_clips, select_some
 from affect_export.commands import add_adapter, print_json, require_toolchain, within
+from affect_runtime.errors import DataError
 from sdk.cli import DEMO, add_model_options
 
 
@@ -38,17 +39,23 @@ def run(args: argparse.Namespace) -> int:
     require_toolchain()
     from affect_export.checkpoint import Checkpoint
     from affect_export.utterances import load_utterances
-    from affect_export.verify import compare, tolerance
+    from affect_export.verify import compare, run_bundle, run_reference, tolerance
     from affect_runtime.media import read_audio
 
+    manifest, device = model.manifest, model.device
+    checkpoint = Checkpoint(args.against, args.adapter, manifest.labels)
+    if checkpoint.architecture != manifest.architecture:
+        raise DataError(f"{args.bundle} has another shape than {args.against}. Pass the checkpoint it came from.")
     if args.clips:
         clips = load_utterances(select_some(read_clips([args.clips]), "valid"))
     else:
-        clips = [read_audio(path, end_s=model.manifest.schedule.cap_s) for path in args.audio]
-    comparison = compare(model, Checkpoint(args.against, args.adapter, model.labels).reference(), clips)
+        clips = [read_audio(path, end_s=manifest.schedule.cap_s) for path in args.audio]
     allowed = tolerance(model) if args.tolerance is None else args.tolerance
+    ours = run_bundle(model, clips)
+    del model  # at 3B, there may not be room for both
+    comparison = compare(ours, run_reference(manifest, checkpoint.reference(), clips))
     passed = comparison.largest_error <= allowed
-    print_json({"passed": passed, "device": model.device, "tolerance": allowed, **asdict(comparison)})
+    print_json({"passed": passed, "device": device, "tolerance": allowed, **asdict(comparison)})
     if not passed:
         print("The beliefs differ. Check --against, or export at a higher precision.", file=sys.stderr)
     return 0 if passed else 1
