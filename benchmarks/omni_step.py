@@ -1,4 +1,4 @@
-"""Times a bundle's steps over a 10 s utterance against stock transformers recomputing each prefix.
+"""Times an Omni bundle's steps over a 10 s utterance against stock transformers recomputing each prefix.
 
     python benchmarks/omni_step.py BUNDLE --against CHECKPOINT [--device auto] [--threads N]
 

@@ -59,7 +59,7 @@ class TensorRtOps(CudaOps):
         entry = self.weights.entries[key]
 
         def content() -> NDArray[np.float16]:  # TensorRT refuses a scale of zero
-            return np.maximum(self.weights[key].T, np.finfo(np.float16).smallest_subnormal).astype(np.float16)
+            return np.asarray(np.maximum(self.weights[key].T, np.finfo(np.float16).smallest_subnormal), np.float16)
 
         return self._derived(key, TensorProto.FLOAT16, entry.shape[::-1], entry.size // 2, content)
 
