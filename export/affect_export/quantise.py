@@ -79,13 +79,23 @@ def _feedback(inputs: Tensor) -> Tensor:
     return (upper / upper.diag()).T.float().contiguous()
 
 
+def _block_scale(block: Tensor) -> Tensor:
+    """For each output, whichever loses least: covering the whole range, or clipping a little for finer steps."""
+    whole = torch.maximum(block.amax(0) / 7.5, block.amin(0) / -8.5).clamp(min=1e-12)
+    scales = torch.stack([whole * share for share in (1.05, 1.0, 0.95, 0.9, 0.85)])
+    errors = torch.stack(
+        [((block / scale).round_().clamp_(-8, 7) * scale - block).square_().sum(0) for scale in scales]
+    )
+    return scales.gather(0, errors.argmin(0, keepdim=True))[0]
+
+
 def _round_group(weight: Tensor, feedback: Tensor) -> tuple[Tensor, Tensor]:
     integers, error = torch.empty_like(weight, dtype=torch.int8), torch.empty_like(weight)
     scales = []
     for start in range(0, len(weight), INT4_BLOCK):
         block = slice(start, start + INT4_BLOCK)
         targets = weight[block] - feedback[block, :start] @ error[:start]
-        scale = torch.maximum(targets.amax(0) / 7.5, targets.amin(0) / -8.5).clamp(min=1e-12)
+        scale = _block_scale(targets)
         scales.append(scale)
         for row, target in enumerate(targets, start):
             rounded = ((target - feedback[row, start:row] @ error[start:row]) / scale).round_().clamp_(-8, 7)

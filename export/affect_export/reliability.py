@@ -73,7 +73,7 @@ class Standardise(nn.Module):
 
 
 class _Member(nn.Module):
-    """A shared encoder and sigmoid heads, as a correction to what confidence alone implies."""
+    """A shared encoder and sigmoid heads, whose logits correct those that confidence alone implies."""
 
     def __init__(self, steps: Steps) -> None:
         super().__init__()
@@ -90,24 +90,32 @@ class _Member(nn.Module):
         )
 
     def forward(self, states: Tensor) -> Tensor:
-        confidence = states[:, FEATURES.index("confidence"), None].clamp(1e-3, 1 - 1e-3)
-        logits: Tensor = self.layers(states) + torch.log((1 - confidence) / confidence)
-        return logits
+        correction: Tensor = self.layers(states)
+        return correction
 
 
 class Reliability(nn.Module):
-    """The mean of one member a fold, mapped back to the probabilities that Eq. 8's weights distort."""
+    """The mean of one member a fold, recalibrated on the folds that each did not see.
 
-    def __init__(self, members: Sequence[nn.Module], scale: Tensor, shift: Tensor) -> None:
+    That undoes the bias of Eq. 8's weights, and trusts the correction only as far as it held for new speakers.
+    """
+
+    def __init__(self, members: Sequence[nn.Module], scaling: Tensor) -> None:
+        """`scaling` is (3, heads): the weight of the doubt, that of the correction, and a shift."""
         super().__init__()
-        self.members = nn.ModuleList(members)
-        self.scale, self.shift = nn.Parameter(scale, False), nn.Parameter(shift, False)
+        self.members, self.scaling = nn.ModuleList(members), nn.Parameter(scaling, False)
 
-    def probabilities(self, logits: Tensor) -> Tensor:
-        return (logits * self.scale + self.shift).sigmoid()
+    def probabilities(self, states: Tensor, correction: Tensor) -> Tensor:
+        return (_doubt(states) * self.scaling[0] + correction * self.scaling[1] + self.scaling[2]).sigmoid()
 
     def forward(self, states: Tensor) -> Tensor:
-        return self.probabilities(torch.stack([member(states) for member in self.members]).mean(0))
+        return self.probabilities(states, torch.stack([member(states) for member in self.members]).mean(0))
+
+
+def _doubt(states: Tensor) -> Tensor:
+    """The log odds against the top label, (n, 1)."""
+    confidence = states[:, FEATURES.index("confidence"), None].clamp(1e-3, 1 - 1e-3)
+    return torch.log((1 - confidence) / confidence)
 
 
 def fit_reliability(steps: Steps) -> tuple[Reliability, Tensor]:
@@ -117,24 +125,31 @@ def fit_reliability(steps: Steps) -> tuple[Reliability, Tensor]:
         held = steps.fold == fold
         members.append(_fit_member(steps, held))
         logits[held] = members[-1](steps.states[held]).detach()
-    scale, shift = zip(*map(_platt, logits.T, steps.outcomes.T), strict=True)
-    heads = Reliability(members, torch.tensor(scale), torch.tensor(shift)).eval()
-    return heads, heads.probabilities(logits)
+    doubt = _doubt(steps.states)[:, 0]
+    scaling = [_platt(torch.stack([doubt, logits[:, head]], 1), steps.outcomes[:, head]) for head in (RISK, GAIN, HARM)]
+    heads = Reliability(members, torch.tensor(scaling).T.contiguous()).eval()
+    return heads, heads.probabilities(steps.states, logits)
 
 
 def _fit_member(steps: Steps, held: Tensor) -> nn.Module:
     member, rows = _Member(steps), torch.nonzero(~held)[:, 0]
     optimiser = torch.optim.AdamW(member.parameters(), _RATE, weight_decay=_DECAY)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _EPOCHS)
+
+    def loss_on(chosen: Tensor) -> Tensor:
+        states = steps.states[chosen]
+        return reliability_loss(_doubt(states) + member(states), steps.outcomes[chosen])
+
     best, best_loss, best_epoch = member, float("inf"), 0
     for epoch in range(_EPOCHS):
         member.train()
         for batch in rows[torch.randperm(len(rows))].split(_BATCH):
             optimiser.zero_grad()
-            reliability_loss(member(steps.states[batch]), steps.outcomes[batch]).backward()
+            loss_on(batch).backward()
             optimiser.step()
         schedule.step()
-        loss = reliability_loss(member.eval()(steps.states[held]), steps.outcomes[held]).item()
+        member.eval()
+        loss = loss_on(held).item()
         if loss < best_loss - 1e-4:
             best, best_loss, best_epoch = copy.deepcopy(member), loss, epoch
         elif epoch - best_epoch >= _PATIENCE:
@@ -142,8 +157,8 @@ def _fit_member(steps: Steps, held: Tensor) -> nn.Module:
     return best
 
 
-def _platt(logits: Tensor, outcomes: Tensor) -> tuple[float, float]:
+def _platt(logits: Tensor, outcomes: Tensor) -> list[float]:
     if outcomes.min() == outcomes.max():  # never or always seen: Laplace's rule
-        return 0.0, float(((outcomes.sum() + 1) / (len(outcomes) + 2)).logit())
-    fitted = LogisticRegression().fit(logits[:, None].numpy(), outcomes.numpy())
-    return float(fitted.coef_[0, 0]), float(fitted.intercept_[0])
+        return [0.0, 0.0, float(((outcomes.sum() + 1) / (len(outcomes) + 2)).logit())]
+    fitted = LogisticRegression().fit(logits.numpy(), outcomes.numpy())
+    return [*fitted.coef_[0].tolist(), float(fitted.intercept_[0])]

@@ -23,7 +23,7 @@ MAX_COST = 1.0
 class Costs:
     """The trade-off that the policy makes, in units of one wrong decision. Each is from 0 to 1."""
 
-    wait_per_s: float = 0.03
+    wait_per_s: float = 0.02
     """Raise it for earlier decisions. At 0, every decision waits for the end of its utterance."""
     remote: float = 0.03
     """Raise it to escalate less."""

@@ -24,7 +24,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--reliable-error",
         type=within(float, 0.001, 0.5),
-        default=0.1,
+        default=0.15,
         metavar="RATE",
         help="the share of reliable decisions that may be wrong (default: %(default)s)",
     )

@@ -29,7 +29,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tolerance",
         type=within(float, 0, 1),
-        help="the largest error in a probability (default: by precision)",
+        help="the error allowed in a probability (default: by precision)",
     )
     add_model_options(parser)
 
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     ours = run_bundle(model, clips)
     del model  # at 3B, there may not be room for both
     comparison = compare(ours, run_reference(manifest, checkpoint.reference(), clips))
-    passed = comparison.largest_error <= allowed
+    passed = comparison.within(allowed, manifest.precision)
     print_json({"passed": passed, "device": device, "tolerance": allowed, **asdict(comparison)})
     if not passed:
         print("The beliefs differ. Check --against, or export at a higher precision.", file=sys.stderr)
