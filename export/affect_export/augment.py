@@ -45,6 +45,13 @@ def reverberate(samples: Floats, rng: Rng) -> Floats:
     return np.asarray(signal.fftconvolve(samples, response)[: len(samples)], np.float32)
 
 
+def whisper(samples: Floats, rng: Rng) -> Floats:
+    """Keep the spectrum's outline and replace the voice's pitch with breath."""
+    spectrum = signal.stft(samples, nperseg=96)[2]
+    breath = signal.istft(np.abs(spectrum) * np.exp(2j * np.pi * rng.random(spectrum.shape)))[1]
+    return np.asarray(breath[: len(samples)], np.float32)
+
+
 def coloured_noise(size: int, rng: Rng) -> Floats:
     noise = signal.lfilter([1], [1, -rng.choice([0, 0.7, 0.95, 0.995])], rng.standard_normal(size))
     return np.asarray(noise / rms(noise), np.float32)

@@ -13,12 +13,13 @@ from affect_export.clips import Clip
 from affect_export.torch_onnx import export_module
 from affect_export.utterances import silero_path
 from affect_runtime.detector import DETECTOR_MELS, HINDSIGHT_TICKS, Detector
-from affect_runtime.frontend import SAMPLE_RATE, Floats, clip_power, log_mel
+from affect_runtime.frontend import HOP, SAMPLE_RATE, Floats, clip_power, log_mel
 from affect_runtime.ticks import TICK_FRAMES, TICK_SAMPLES, clip_ticks
 
 _STATE = 96
 _SCENE_TICKS = 80
 _POOL_SCENES = 3000
+_SPEECH_WEIGHT = 2.0  # a missed utterance is lost, while a false one can still be vetoed
 
 
 class DetectorNet(nn.Module):
@@ -90,13 +91,17 @@ class _Scenes:
         mix = np.clip(augment.equalise(mix, rng, 10) * augment.decibels(rng.uniform(-48, 16)), -1, 1)
         if rng.random() < 0.3 and augment.rms(mix) > 1e-4:
             mix = np.round(mix * 32768) / 32768
-        mel = log_mel(clip_power(mix), DETECTOR_MELS).reshape(_SCENE_TICKS, TICK_FRAMES, -1)
-        return mel, marks.reshape(_SCENE_TICKS, -1).mean(1)
+        # Drawing a scene out slows it at the same pitch. After a change of speed, that leaves a higher voice.
+        frames = (np.arange(_SCENE_TICKS * TICK_FRAMES) / max(1, rng.uniform(0.4, 1.8))).astype(int)
+        mel = log_mel(clip_power(mix), DETECTOR_MELS)[frames].reshape(_SCENE_TICKS, TICK_FRAMES, -1)
+        return mel, marks[frames * HOP].reshape(_SCENE_TICKS, -1).mean(1)
 
     def _phrase(self) -> tuple[Floats, Floats]:
         rng = self._rng
         samples, marks = self._speech[rng.integers(len(self._speech))]
-        sound = augment.change_speed(samples, rng, 0.22)
+        sound = augment.change_speed(samples, rng, rng.choice([0.2, 0.45]))
+        if rng.random() < 0.12:
+            sound = augment.whisper(sound, rng) + sound * np.float32(rng.choice([0, 0.2]))
         # Silero answers about 30 ms late.
         mark = np.interp(
             np.linspace(0, len(samples), len(sound)), (np.arange(len(marks)) + 0.2) * TICK_SAMPLES, marks
@@ -124,7 +129,9 @@ def train_detector(speech: Sequence[Clip], noise: Sequence[Clip], out: Path, ste
         batch = [pool[i] for i in rng.integers(len(pool), size=24)]
         mel, marks = (torch.from_numpy(np.stack(part, 1)) for part in zip(*batch, strict=True))
         earlier = nn.functional.pad(marks, (0, 0, HINDSIGHT_TICKS, 0))[: len(marks)]
-        loss = nn.functional.binary_cross_entropy_with_logits(net.logits(mel)[0], torch.stack([marks, earlier], 2))
+        loss = nn.functional.binary_cross_entropy_with_logits(
+            net.logits(mel)[0], torch.stack([marks, earlier], 2), pos_weight=torch.tensor(_SPEECH_WEIGHT)
+        )
         optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(net.parameters(), 1.0)

@@ -11,17 +11,19 @@ from affect_runtime.frontend import FRAMES_PER_S, Floats, log_mel
 from affect_runtime.graph.network import token_count
 from affect_runtime.trajectory import softmax
 
+_VETO = 0.9
+
 
 class Reading(NamedTuple):
     probabilities: Floats  # (labels,)
     vetoed: bool
-    """The model finds "not speech" likelier than all the labels together."""
+    """The model is sure that this is not speech."""
 
 
 def read_logits(logits: Floats, manifest: Manifest) -> Reading:
     temperature = manifest.calibration.temperature if manifest.calibration else 1.0
     probabilities = softmax(logits[: len(manifest.labels)] / temperature)
-    return Reading(probabilities, manifest.veto and bool(softmax(logits)[-1] > 0.5))
+    return Reading(probabilities, manifest.veto and bool(softmax(logits)[-1] > _VETO))
 
 
 class Tracker:
