@@ -66,6 +66,8 @@ class Checkpoint:
     def _task(self, name: str, labels: Sequence[str] | None) -> Task:
         trained = self.adapter.folder if self.adapter else self.folder
         if not (trained / TASK_FILE).exists():
+            if self.adapter and not labels:
+                raise DataError(f"The adapter {trained} does not list its labels. Name them with --labels.")
             task = omni_task(self.folder, check_labels(labels or TRACE_LABELS))
             return replace(task, provenance={"base": name, "zero_shot": self.adapter is None})
         task = Task.load(trained)

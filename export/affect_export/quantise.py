@@ -18,16 +18,14 @@ _DAMPING = 0.02
 
 def stored_matrix(name: str, weight: Tensor, inputs: Tensor, precision: str) -> dict[str, NDArray[Any]]:
     """The tensors to store for `weight` (in, out), which sees rows like `inputs` (n, in)."""
-    # A GPU multiplies rows scaled to at most 1, so this bounds every fp16 result.
-    largest = float(weight.abs().sum(0).max())
-    if not largest < (float("inf") if precision == "fp32" else torch.finfo(torch.float16).max):
-        raise DataError(f"{name} holds NaN, or values too large for {precision}. Check the checkpoint, or use fp32.")
+    _check_range(name, weight, precision)
     if precision == "fp32" or name in _KEPT_FLOAT:
         return {f"{name}.weight": weight.numpy()}
     if precision == "fp16":
         return {f"{name}.weight": weight.half().numpy()}
     smooth = smoothing(weight, inputs)
     weight = weight / smooth[:, None]
+    _check_range(name, weight, precision)
     if precision == "int4" and len(weight) % INT4_BLOCK == 0:
         integers, scale = to_int4(weight, inputs * smooth)
         stored = pack_int4(integers.numpy())
@@ -35,6 +33,13 @@ def stored_matrix(name: str, weight: Tensor, inputs: Tensor, precision: str) -> 
         integers, scale = to_int8(weight)
         stored = integers.numpy()
     return {f"{name}.weight": stored, f"{name}.scale": scale.numpy(), f"{name}.smooth": smooth.numpy()}
+
+
+def _check_range(name: str, weight: Tensor, precision: str) -> None:
+    """A GPU multiplies rows scaled to at most 1, so a column's absolute sum bounds its fp16 result."""
+    limit = float("inf") if precision == "fp32" else torch.finfo(torch.float16).max
+    if not weight.abs().sum(0).max() < limit:
+        raise DataError(f"{name} holds NaN, or values too large for {precision}. Check the checkpoint, or use fp32.")
 
 
 def smoothing(weight: Tensor, inputs: Tensor) -> Tensor:

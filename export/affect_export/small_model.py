@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from transformers import Qwen2_5OmniThinkerConfig, Qwen2_5OmniThinkerForConditionalGeneration, WhisperModel
+from transformers import Qwen2_5OmniThinkerConfig, Qwen2_5OmniThinkerForConditionalGeneration
 
 from affect_export.scorer import Scorer
 from affect_export.task import Task
 from affect_runtime.frontend import Floats, FrontEnd
 from affect_runtime.schedule import Schedule
+from affect_service.pretrained import load_whisper_encoder
 
 SMALL_SCHEDULE = Schedule(first_s=0.5, stride_s=0.5, cap_s=8.0)
 
@@ -18,10 +19,10 @@ _PAD, _START, _AUDIO_START, _AUDIO, _AUDIO_END, _ASK, _UNUSED, _FIRST_ANSWER = r
 
 
 def small_scorer(whisper_name: str, layers: int, labels: Sequence[str], veto: bool) -> Scorer:
-    whisper = WhisperModel.from_pretrained(whisper_name, dtype=torch.float32)
+    whisper = load_whisper_encoder(whisper_name)
     answers = tuple(range(_FIRST_ANSWER, _FIRST_ANSWER + len(labels) + veto))
     thinker: Any = Qwen2_5OmniThinkerForConditionalGeneration(_config(whisper.config, layers, answers[-1] + 1))
-    pretrained = whisper.encoder.state_dict()
+    pretrained = whisper.state_dict()
     tower = audio_tower(thinker)
     tower.load_state_dict({key: pretrained.get(key, fresh) for key, fresh in tower.state_dict().items()})
     for name, parameter in thinker.named_parameters():

@@ -127,3 +127,21 @@ def test_two_processes_train_one_adapter(random_omni, manifest, tmp_path, monkey
     assert done.returncode == 0, done.stderr
     assert "6/6" in done.stderr, "twelve clips, four a step, twice"
     assert json.loads((tmp_path / "adapter_config.json").read_text())["r"] == 16
+
+
+def test_another_trainers_adapter_must_name_its_labels(tuned, tmp_path, capsys):
+    adapter = shutil.copytree(tuned[0], tmp_path / "adapter", ignore=shutil.ignore_patterns("affect.json"))
+    assert export("bundle", adapter, "--out", tmp_path / "bundle") == 1
+    assert "--labels" in capsys.readouterr().err
+    assert Checkpoint(adapter, labels=LABELS).task.answer_ids == Task.load(tuned[0]).answer_ids
+
+
+def test_a_base_that_cannot_be_loaded_whole_is_refused(random_omni, manifest, tmp_path, capsys):
+    base = shutil.copytree(random_omni, tmp_path / "base")
+    shard = next(base.glob("model-00002*"))
+    shard.write_bytes(shard.read_bytes()[:-100])
+    assert export("train", manifest, "--base", base, "--out", tmp_path / "out") == 1
+    assert "Cannot load" in capsys.readouterr().err
+    (base / "config.json").write_text('{"model_type": "wav2vec2"}')
+    assert export("train", manifest, "--base", base, "--out", tmp_path / "out") == 1
+    assert "not a Whisper model" in capsys.readouterr().err

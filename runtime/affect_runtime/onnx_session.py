@@ -1,5 +1,7 @@
 """Opens ONNX Runtime sessions the same way everywhere."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,8 @@ def open_session(path: Path, threads: int = 1, device: str = "cpu", graph: bytes
     if graph:
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(path))
     if device == "cuda":
-        ort.preload_dlls()  # finds CUDA libraries that pip installed
+        with redirect_stdout(sys.stderr):  # it prints, and standard output may be JSON
+            ort.preload_dlls()  # finds CUDA libraries that pip installed
     try:
         session = ort.InferenceSession(graph or str(path), options, providers=[provider], enable_fallback=False)
     except Exception as error:  # ONNX Runtime's errors share no narrower base

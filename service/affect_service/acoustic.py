@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
-from transformers import WhisperModel
 
 from affect_runtime.errors import DataError
 from affect_runtime.files import staged
 from affect_runtime.frontend import SAMPLE_RATE, WINDOW, Floats, FrontEnd, clip_power, log_mel
 from affect_runtime.trajectory import softmax
+from affect_service.pretrained import load_whisper_encoder
 
 FORMAT = 1
 LONGEST_S = 30
@@ -25,7 +25,7 @@ LONGEST_S = 30
 
 class AcousticEncoder:
     def __init__(self, base: str, layers: int) -> None:
-        self._encoder: Any = WhisperModel.from_pretrained(base, dtype=torch.float32).encoder.eval()
+        self._encoder = load_whisper_encoder(base)
         del self._encoder.layers[layers:]
         self._front_end = FrontEnd(self._encoder.config.num_mel_bins, LONGEST_S * 100, peak_level=0.5)
 

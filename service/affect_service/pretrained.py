@@ -1,4 +1,4 @@
-"""Finds Qwen2.5-Omni checkpoints, and loads their Thinker with or without a LoRA adapter."""
+"""Finds pretrained models and loads them whole: Whisper's encoder, and Omni's Thinker with or without LoRA."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from peft import LoraConfig, get_peft_model
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
-from transformers import Qwen2_5OmniThinkerConfig, Qwen2_5OmniThinkerForConditionalGeneration
+from transformers import Qwen2_5OmniThinkerConfig, Qwen2_5OmniThinkerForConditionalGeneration, WhisperModel
 
 from affect_runtime.errors import DataError
 
@@ -65,13 +65,25 @@ def thinker_config(folder: Path) -> Any:
 
 
 def load_thinker(folder: Path, dtype: torch.dtype) -> Any:
-    loaded: Any = Qwen2_5OmniThinkerForConditionalGeneration.from_pretrained(
-        folder, config=thinker_config(folder), dtype=dtype, output_loading_info=True
-    )
-    thinker, report = loaded
+    return _load(Qwen2_5OmniThinkerForConditionalGeneration, folder, config=thinker_config(folder), dtype=dtype)
+
+
+def load_whisper_encoder(source: str) -> Any:
+    if read_json(resolve(source, weights=False) / "config.json").get("model_type") != "whisper":
+        raise DataError(f"{source} is not a Whisper model. Pass one, such as openai/whisper-base.")
+    return _load(WhisperModel, source, dtype=torch.float32).encoder.eval()
+
+
+def _load(kind: Any, source: str | Path, **options: Any) -> Any:
+    try:
+        model, report = kind.from_pretrained(source, output_loading_info=True, **options)
+    except (OSError, RuntimeError, SafetensorError) as error:
+        raise DataError(
+            f"Cannot load {source}: {error}. Check that its weights are whole and match its config."
+        ) from error
     if missing := sorted(report["missing_keys"]):  # transformers would leave them random
-        raise DataError(f"The checkpoint {folder} lacks {missing[0]}. Check that all its shards are there.")
-    return thinker
+        raise DataError(f"The checkpoint {source} lacks {missing[0]}. Check that all its shards are there.")
+    return model
 
 
 class Adapter:

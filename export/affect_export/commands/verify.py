@@ -1,6 +1,7 @@
 """Check a bundle's beliefs against its checkpoint, and fail outside the tolerance."""
 
 import argparse
+import random
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -31,6 +32,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         type=within(float, 0, 1),
         help="the error allowed in a probability (default: by precision)",
     )
+    parser.add_argument(
+        "--max-clips", type=within(int, 1), default=20, metavar="N", help="drawn from --clips (default: %(default)s)"
+    )
     add_model_options(parser)
 
 
@@ -47,7 +51,8 @@ def run(args: argparse.Namespace) -> int:
     if checkpoint.architecture != manifest.architecture:
         raise DataError(f"{args.bundle} has another shape than {args.against}. Pass the checkpoint it came from.")
     if args.clips:
-        clips = load_utterances(select_some(read_clips([args.clips]), "valid"))
+        rows = select_some(read_clips([args.clips]), "valid")
+        clips = load_utterances(random.Random(0).sample(rows, min(args.max_clips, len(rows))))
     else:
         clips = [read_audio(path, end_s=manifest.schedule.cap_s) for path in args.audio]
     allowed = tolerance(model) if args.tolerance is None else args.tolerance

@@ -8,14 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from affect_runtime.graph.onnx_ops import Node, OnnxOps, external_tensor
+from affect_runtime.graph.onnx_ops import ORT_DOMAIN, Node, OnnxOps, external_tensor
 from affect_runtime.matrices import INT4_BLOCK, pack_nibbles, unpack_int4
 from affect_runtime.weights import Weights, aligned
 
 
-class CudaOps(OnnxOps):
-    """For ONNX Runtime's CUDA provider."""
-
+class _HalfOps(OnnxOps):
     def _narrow_product(self, name: str, x: Node) -> Node:
         """Rows enter scaled to at most 1, so no activation can overflow fp16 on the way in or out."""
         unit, peak = self._unit_rows(x)
@@ -34,7 +32,20 @@ class CudaOps(OnnxOps):
         return self.node("Cast", self.weight(f"{name}.scale"), to=TensorProto.FLOAT16)
 
 
-class TensorRtOps(CudaOps):
+class CudaOps(_HalfOps):
+    """For ONNX Runtime's CUDA provider. Older releases lack newer operators, and quietly run them on the CPU."""
+
+    opset = 19
+
+    def gelu(self, x: Node) -> Node:
+        return self.node("Gelu", x, domain=ORT_DOMAIN)
+
+    def pad_rows(self, x: Node) -> Node:
+        zeros = self.rows(x, 0, 1, 1) * 0.0
+        return self.concat([zeros, x, zeros], 0)
+
+
+class TensorRtOps(_HalfOps):
     """Only standard operators that TensorRT 10.3 has. The graph points into a file that `write_data` makes."""
 
     DATA_FILE = "tensorrt-weights.bin"

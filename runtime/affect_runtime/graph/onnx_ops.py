@@ -11,8 +11,8 @@ from onnx import TensorProto, helper, numpy_helper
 from affect_runtime.matrices import INT4_BLOCK
 from affect_runtime.weights import DATA_FILE, Weights
 
-_OPSET, _IR_VERSION = 21, 10
-_ORT_DOMAIN = "com.microsoft"
+_IR_VERSION = 10
+ORT_DOMAIN = "com.microsoft"
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Node:
 class OnnxOps:
     """Builds one graph for ONNX Runtime's CPU kernels, with its weights left in the bundle's data file."""
 
+    opset = 21
+
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
         self._nodes: list[onnx.NodeProto] = []
@@ -46,7 +48,7 @@ class OnnxOps:
             helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, (_, shape) in outputs.items()
         ]
         graph = helper.make_graph(self._nodes, "affect", self._inputs, results, list(self._tensors.values()))
-        domains = {"": _OPSET} | {node.domain: 1 for node in self._nodes if node.domain}
+        domains = {"": self.opset} | {node.domain: 1 for node in self._nodes if node.domain}
         opsets = [helper.make_opsetid(*pair) for pair in domains.items()]
         return helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
 
@@ -99,7 +101,7 @@ class OnnxOps:
             return self._int4_product(name, x, scale)
         (unit, peak), step, zero = self._unit_rows(x), 1 / 127, np.uint8(128)
         operands = (self.node("QuantizeLinear", unit, step, zero), self.weight(f"{name}.weight"), step, scale, zero)
-        return self.node("MatMulIntegerToFloat", *operands, domain=_ORT_DOMAIN) * peak
+        return self.node("MatMulIntegerToFloat", *operands, domain=ORT_DOMAIN) * peak
 
     def _unit_rows(self, x: Node) -> tuple[Node, Node]:
         """x over each row's peak, and the peaks. A row's result then never depends on the rows beside it."""
@@ -111,7 +113,7 @@ class OnnxOps:
         sizes = {"K": blocks * INT4_BLOCK, "N": outputs, "bits": 4, "block_size": INT4_BLOCK}
         # Level 4 lets a CPU multiply in int8, with an activation scale for each block of each row.
         return self.node(
-            "MatMulNBits", x, self.weight(f"{name}.weight"), scale, accuracy_level=4, domain=_ORT_DOMAIN, **sizes
+            "MatMulNBits", x, self.weight(f"{name}.weight"), scale, accuracy_level=4, domain=ORT_DOMAIN, **sizes
         )
 
     def layer_norm(self, name: str, x: Node, epsilon: float) -> Node:
