@@ -5,8 +5,10 @@ from affect_runtime.errors import (
     AudioError,
     BackendError,
     BundleError,
+    LimitError,
     MediaError,
     MissingExtraError,
+    RemoteError,
     SessionClosedError,
     UsageError,
 )
@@ -14,9 +16,11 @@ from affect_runtime.model import Model, load_model
 from affect_runtime.pcm import Gap
 from affect_runtime.policy import Costs
 from sdk.async_session import AsyncStreamSession
+from sdk.client import Client
 from sdk.events import Belief, Decision, Escalated, Event, Overrun, Rationale, SpeechEnded, SpeechStarted
 from sdk.microphone import Microphone
 from sdk.session import StreamSession
+from sdk.settings import Escalation
 
 __all__ = [
     "AffectError",
@@ -25,17 +29,21 @@ __all__ = [
     "BackendError",
     "Belief",
     "BundleError",
+    "Client",
     "Costs",
     "Decision",
     "Escalated",
+    "Escalation",
     "Event",
     "Gap",
+    "LimitError",
     "MediaError",
     "Microphone",
     "MissingExtraError",
     "Model",
     "Overrun",
     "Rationale",
+    "RemoteError",
     "SessionClosedError",
     "SpeechEnded",
     "SpeechStarted",

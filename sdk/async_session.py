@@ -1,16 +1,24 @@
 """`StreamSession` for asyncio."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
+from affect_runtime.errors import SessionClosedError
 from affect_runtime.pcm import Gap, Pcm
 from sdk.events import Event
-from sdk.session import Source, StreamSession
+from sdk.session import CLOSED, StreamSession
+from sdk.settings import seconds
+from sdk.sources import Source
 
 _Result = TypeVar("_Result")
+_POLL_S = 0.01
 
 
 class AsyncStreamSession:
@@ -22,11 +30,31 @@ class AsyncStreamSession:
         self._thread: ThreadPoolExecutor | None = ThreadPoolExecutor(1, "affect-session")
         self._unclaimed: deque[Event] = deque()
 
+    @property
+    def pending(self) -> int:
+        return self._session.pending
+
     async def push(self, pcm: Pcm) -> list[Event]:
         return await self._events(self._session.push, pcm)
 
-    async def skip(self, duration_s: float) -> list[Event]:
-        return await self._events(self._session.skip, duration_s)
+    async def push_frame(self, rgb: NDArray[np.uint8]) -> None:
+        await self._call(self._session.push_frame, rgb)
+
+    async def push_text(self, text: str) -> None:
+        await self._call(self._session.push_text, text)
+
+    async def set_speaker(self, speaker: str) -> None:
+        await self._call(self._session.set_speaker, speaker)
+
+    async def poll(self, timeout_s: float = 0.0) -> list[Event]:
+        """Other tasks' calls go ahead while this waits."""
+        until = time.monotonic() + seconds("timeout_s", timeout_s, 0)
+        while not (events := await self._events(self._session.poll)) and self.pending and time.monotonic() < until:
+            await asyncio.sleep(_POLL_S)
+        return events
+
+    async def skip(self, duration_s: float, lost: bool = False) -> list[Event]:
+        return await self._events(self._session.skip, duration_s, lost)
 
     async def begin(self) -> list[Event]:
         return await self._events(self._session.begin)
@@ -41,8 +69,11 @@ class AsyncStreamSession:
         """Hear anything that `StreamSession.run` does, or an asynchronous iterable of chunks."""
         if isinstance(source, AsyncIterable):
             async for chunk in source:
-                for event in await (self.skip(chunk.duration_s) if isinstance(chunk, Gap) else self.push(chunk)):
+                heard = self.skip(chunk.duration_s, chunk.lost) if isinstance(chunk, Gap) else self.push(chunk)
+                for event in await heard:
                     yield event
+            for event in await self.flush():
+                yield event
         else:
             # A chunk at a time, so that cancelling never waits for a quiet source's next event.
             batches = self._session._batches(source)
@@ -51,23 +82,26 @@ class AsyncStreamSession:
                     for event in self._claim():
                         yield event
             finally:
-                await self._call(batches.close)
-        for event in await self.flush():
-            yield event
+                if self._thread:
+                    await self._call(batches.close)
 
     async def close(self) -> list[Event]:
         try:
-            return await self._events(self._session.close)
+            return await self._events(self._session.close) if self._thread else []
         finally:
-            if self._thread:
-                self._thread.shutdown(wait=False)
-            self._thread = None
+            await self.abandon()
+
+    async def abandon(self) -> None:
+        if thread := self._thread:
+            self._thread, closing = None, thread.submit(self._session.abandon)
+            thread.shutdown(wait=False)
+            await asyncio.shield(asyncio.wrap_future(closing))
 
     async def __aenter__(self) -> "AsyncStreamSession":
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.close()
+        await self.abandon()
 
     def _advance(self, batches: Iterator[Iterable[Event]]) -> bool:
         batch = next(batches, None)
@@ -84,6 +118,6 @@ class AsyncStreamSession:
             yield self._unclaimed.popleft()
 
     async def _call(self, function: Callable[..., _Result], *args: Any) -> _Result:
-        if self._thread is None:  # closed, so the session answers at once
-            return function(*args)
+        if self._thread is None:
+            raise SessionClosedError(CLOSED)
         return await asyncio.shield(asyncio.wrap_future(self._thread.submit(function, *args)))

@@ -8,8 +8,13 @@ from collections.abc import Sequence
 from affect_runtime.errors import AffectError
 
 
+def printable(text: str, keep: str = "") -> str:
+    """Names, transcripts and a server's words must not drive the terminal."""
+    return "".join(c if c.isprintable() or c in keep else "?" for c in text)
+
+
 def report(program: str, error: BaseException) -> None:
-    print(f"{program}: {error}", file=sys.stderr)
+    print(printable(f"{program}: {error}", keep="\n"), file=sys.stderr)
 
 
 def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from sdk.events import Belief, Decision, Event, Overrun, SpeechEnded
+from sdk.command import printable
+from sdk.events import Belief, Decision, Event, Overrun, Rationale, SpeechEnded
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -19,6 +20,8 @@ class JsonLines:
 
 
 class PlainLines:
+    _decided: int | None = None
+
     def follow(self, name: str, events: Iterable[Event]) -> None:
         decided = False
         for number, event in enumerate(events):
@@ -33,12 +36,17 @@ class PlainLines:
         if isinstance(event, Decision):
             trust = "reliable" if event.reliable else "unsure"
             answer = f"{event.label:<10} {event.confidence:4.0%}  {trust:<8}"
-            self.say(f"{event.start:8.1f} s  {answer}  after {event.at - event.start:.1f} s")
+            source = {"device": "", "remote": "  remote", "fallback": f"  fallback ({event.reason})"}[event.source]
+            self.say(f"{event.start:8.1f} s  {answer}  after {event.at - event.start:.1f} s{source}")
+            self._decided = event.utterance
+        elif isinstance(event, Rationale):
+            late = "" if event.utterance == self._decided else "(of an earlier decision) "
+            self.say(f"{'':12}{late}{event.text}")
         elif isinstance(event, Overrun):
             self.say(f"{event.at:8.1f} s  lost {event.lost_s:.1f} s of audio: the model is not keeping up")
 
     def say(self, line: str) -> None:
-        print("".join(c if c.isprintable() else "?" for c in line), flush=True)
+        print(printable(line), flush=True)
 
 
 class LiveBars(PlainLines):

@@ -44,7 +44,7 @@ class Belief(Event):
     risk: float | None
     """The estimated probability that `label` is wrong. None if the model is uncalibrated."""
     action: Action | None
-    """What the policy chose. None for beliefs tracked after that choice was made."""
+    """What the policy chose. None for beliefs after it committed or escalated."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,8 @@ class Decision(Event):
     probabilities: dict[str, float]
     reliable: bool
     source: Literal["device", "remote", "fallback"]
+    reason: str | None = None
+    """For a fallback, why the remote gave no answer: a code, a colon and a sentence."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Follows a mono stream: keeps its clock, finds its utterances and steps them on schedule."""
 
 from collections import deque
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,14 +13,18 @@ from affect_runtime.pcm import Gap
 from affect_runtime.ticks import TICKS_PER_S, Tick, Ticker, to_ticks
 from affect_runtime.tracker import Tracker
 from sdk.events import Event, Overrun, SpeechStarted
-from sdk.utterance import Settings, Utterance
+from sdk.settings import Settings
+from sdk.utterance import Utterance
+
+if TYPE_CHECKING:
+    from sdk.escalator import Escalator
 
 
 class Listener:
     """Appends its events to `outbox`, so that an error part-way loses none of them."""
 
-    def __init__(self, model: Model, settings: Settings, outbox: deque[Event]) -> None:
-        self._model, self._settings, self._outbox = model, settings, outbox
+    def __init__(self, model: Model, settings: Settings, outbox: deque[Event], escalator: "Escalator | None") -> None:
+        self._model, self._settings, self._outbox, self._escalator = model, settings, outbox, escalator
         self._tracker = Tracker(model.manifest, model.backend)
         self._utterance: Utterance | None = None
         self._utterances = 0
@@ -98,7 +103,9 @@ class Listener:
     def _start(self) -> Utterance:
         span = Span(len(self._preroll), self._settings.pause_ticks, to_ticks(self._model.manifest.schedule.cap_s))
         start_s = self._time(self._ticks - 1 - span.ticks)
-        utterance = Utterance(self._utterances, start_s, span, self._model, self._tracker, self._settings)
+        utterance = Utterance(
+            self._utterances, start_s, span, self._model, self._tracker, self._settings, self._escalator
+        )
         for tick in self._preroll:
             utterance.hear(tick)
         self._outbox.append(SpeechStarted(utterance.number, self._time(self._ticks), start_s))
@@ -109,6 +116,7 @@ class Listener:
     def _end(self, utterance: Utterance, reason: EndReason) -> None:
         self._utterance = None
         self._outbox.extend(utterance.end(self._time(self._ticks), reason))
+        utterance.hand_over(self._time(self._ticks))
 
     def _time(self, ticks: int) -> float:
         return round(min(self._origin_s + ticks / TICKS_PER_S, self.time_s), 6)

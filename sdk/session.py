@@ -1,30 +1,33 @@
 """The public face of one audio stream."""
 
-import math
-import os
+import time
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
 from functools import cache
-from numbers import Real
-from typing import BinaryIO, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from affect_runtime.errors import SessionClosedError, UsageError
 from affect_runtime.frontend import SAMPLE_RATE
 from affect_runtime.model import Model, load_model
 from affect_runtime.pcm import Gap, Pcm, PcmReader
 from affect_runtime.policy import Costs
-from affect_runtime.ticks import to_ticks
+from sdk.case import MAX_NAME_CHARS, Remote, checked_text
+from sdk.client import Client, require_remote
 from sdk.events import Event
 from sdk.listener import Listener
-from sdk.microphone import Microphone
-from sdk.utterance import Settings
+from sdk.settings import Escalation, Settings, seconds
+from sdk.sources import Source, open_source
 
-Source = str | os.PathLike[str] | BinaryIO | Microphone | Pcm | Iterable[Pcm | Gap]
+if TYPE_CHECKING:
+    from sdk.escalator import Escalator
+
+CLOSED = "This session is closed. Create a new StreamSession; it can share the model."
 
 _HURRY_BACKLOG_S = 0.5
-_CHUNK_TYPES = (bytes, bytearray, memoryview, np.ndarray)
 
 _builtin_model = cache(load_model)
 
@@ -35,6 +38,8 @@ class StreamSession:
     Args:
         model: from `load_model`. The default is the built-in model.
         sample_rate, channels: of pushed chunks. Files and microphones bring their own.
+        remote: "host:port" or a `Client`, for unsure utterances. Without it, nothing leaves the device.
+        escalation: the remote's deadline and queue, and what it is sent.
         costs: how a wrong decision weighs against waiting and escalating.
         keep_tracking: go on emitting beliefs after an utterance's decision.
         pause_s: the silence that ends an utterance.
@@ -47,27 +52,63 @@ class StreamSession:
         sample_rate: int = SAMPLE_RATE,
         channels: int = 1,
         *,
+        remote: str | Remote | None = None,
+        escalation: Escalation | None = None,
         costs: Costs | None = None,
         keep_tracking: bool = False,
-        pause_s: float = 0.6,
+        pause_s: float = Settings.pause_s,
         manual: bool = False,
     ) -> None:
         if not isinstance(model, Model | None):
             raise UsageError(f"model must come from sdk.load_model(path), not be {model!r}.")
         self._reader = PcmReader(sample_rate, channels)
-        self._settings = Settings(costs or Costs(), keep_tracking, manual, to_ticks(_seconds("pause_s", pause_s, 0.1)))
+        self._settings = Settings(costs or Costs(), keep_tracking, manual, pause_s)
         self.model = model or _builtin_model()
         self._outbox: deque[Event] = deque()
-        self._listener: Listener | None = Listener(self.model, self._settings, self._outbox)
+        self._owned = ExitStack()
+        self._escalator = None if remote is None else self._new_escalator(remote, escalation or Escalation())
+        self._listener: Listener | None = Listener(self.model, self._settings, self._outbox, self._escalator)
+
+    @property
+    def pending(self) -> int:
+        """Escalations that have been sent and have not finished."""
+        return self._escalator.pending if self._escalator else 0
 
     def push(self, pcm: Pcm) -> list[Event]:
         """Hear int16 bytes, or an int16 or float array, interleaved or (samples, channels), of any length."""
         self._open().feed(self._reader.read(pcm), self._reader.sample_rate)
         return list(self._drain())
 
-    def skip(self, duration_s: float) -> list[Event]:
-        """Let time pass with no audio, as in a dropout or while the robot itself speaks."""
-        self._open().skip(Gap(_seconds("duration_s", duration_s, 0)))
+    def push_frame(self, rgb: NDArray[np.uint8]) -> None:
+        """A picture of this moment, (height, width, 3). Two a second are kept briefly, to go with an escalation."""
+        time_s = self._open().time_s
+        if self._escalator:
+            self._escalator.context.add_frame(time_s, rgb)
+
+    def push_text(self, text: str) -> None:
+        """Words of the utterance in progress, or else of the next, to go with its escalation."""
+        self._open()
+        text = checked_text("text", text)
+        if self._escalator:
+            self._escalator.context.add_text(text)
+
+    def set_speaker(self, speaker: str) -> None:
+        """Tell the reasoner whose emotion is wanted from now on: a name, or how to know them in the frames."""
+        self._open()
+        speaker = checked_text("speaker", speaker, MAX_NAME_CHARS)
+        if self._escalator:
+            self._escalator.context.speaker = speaker
+
+    def poll(self, timeout_s: float = 0.0) -> list[Event]:
+        """Remote answers that have arrived. Waits up to `timeout_s` for one, unless none is pending."""
+        now_s, until = self._open().time_s, time.monotonic() + seconds("timeout_s", timeout_s, 0)
+        while self._escalator and self.pending and not self._outbox and (left_s := until - time.monotonic()) > 0:
+            self._escalator.collect(now_s, left_s)
+        return list(self._drain())
+
+    def skip(self, duration_s: float, lost: bool = False) -> list[Event]:
+        """Let time pass with no audio, as while the robot itself speaks. `lost` reports it as an `Overrun`."""
+        self._open().skip(Gap(seconds("duration_s", duration_s, 0), lost))
         return list(self._drain())
 
     def begin(self) -> list[Event]:
@@ -78,13 +119,16 @@ class StreamSession:
         return list(self._drain())
 
     def flush(self) -> list[Event]:
-        """End the utterance now."""
-        self._open().flush()
+        """End the utterance now, and wait for pending escalations."""
+        self._flush()
         return list(self._drain())
 
     def reset(self) -> list[Event]:
-        """Flush, and start afresh for a new person. The clock and the utterance numbers go on."""
-        return self.flush()
+        """Flush, then forget the memory, previous audio, frames, text and speaker. Time and numbering go on."""
+        events = self.flush()
+        if self._escalator:
+            self._escalator.context.forget()
+        return events
 
     def run(self, source: Source) -> Generator[Event, None, None]:
         """Hear a media path, an open binary file, a `Microphone` or an iterable of chunks, then flush."""
@@ -93,59 +137,71 @@ class StreamSession:
 
     def close(self) -> list[Event]:
         """Flush, and free the cache. Closing again does nothing."""
-        if self._listener is None:
-            return []
         try:
-            return self.flush()
+            return self.flush() if self._listener else []
         finally:
-            self._listener = None
+            self.abandon()
+
+    def abandon(self) -> None:
+        """Close at once: send nothing more, and give up the events still to come."""
+        self._listener = self._escalator = None
+        self._owned.close()
 
     def __enter__(self) -> "StreamSession":
         self._open()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        self.abandon()  # nobody could receive the events of a flush
+
+    def _new_escalator(self, remote: str | Remote, options: Escalation) -> "Escalator":
+        if not isinstance(remote, str | Remote):
+            raise UsageError(f"remote must be 'host:port' or an sdk.Client, not {remote!r}.")
+        require_remote()
+        from sdk.escalator import Escalator
+
+        remote = self._owned.enter_context(Client(remote)) if isinstance(remote, str) else remote
+        return Escalator(remote, options, self.model.manifest, self._outbox)
 
     def _run(self, source: Source) -> Generator[Event, None, None]:
         for batch in self._batches(source):
             yield from batch
-        self._open().flush()
-        yield from self._drain()
 
     def _batches(self, source: Source) -> Generator[Iterator[Event], None, None]:
-        """Feed the source, and yield each chunk's events."""
-        chunks: Iterable[Pcm | Gap]
-        live = source if isinstance(source, Microphone) else None
-        if live:
-            chunks, reader = live, PcmReader(live.sample_rate, live.channels)
-        elif isinstance(source, str | os.PathLike) or hasattr(source, "read"):
-            from affect_runtime.media import decode_audio  # PyAV is slow to import
-
-            chunks, reader = decode_audio(cast("str | BinaryIO", source)), PcmReader(SAMPLE_RATE, 1)
-        elif isinstance(source, Iterable):
-            chunks, reader = [source] if isinstance(source, _CHUNK_TYPES) else source, self._reader
-        else:
-            raise UsageError(f"Cannot listen to {source!r}. Pass a path, a Microphone or an iterable of chunks.")
-        for chunk in chunks:
-            if isinstance(chunk, Gap):
-                self._open().skip(Gap(_seconds("A gap", chunk.duration_s, 0), chunk.lost))
-            else:
-                hurry = live is not None and live.backlog_s > _HURRY_BACKLOG_S
-                self._open().feed(reader.read(chunk), reader.sample_rate, hurry)
+        """Feed the source and flush, yielding each chunk's events."""
+        opened, escalator = open_source(source, self._reader), self._escalator
+        microphone = opened.microphone
+        if escalator:
+            escalator.recorded, escalator.patient = opened.recorded, microphone is None
+            escalator.context.video = opened.path and (opened.path, self._open().time_s)
+        try:
+            for chunk in opened:
+                if isinstance(chunk, Gap):
+                    self._open().skip(chunk)
+                else:
+                    hurry = microphone is not None and microphone.backlog_s > _HURRY_BACKLOG_S
+                    self._open().feed(chunk, opened.reader.sample_rate, hurry)
+                yield self._drain()
+            self._flush()
             yield self._drain()
+        finally:
+            if escalator:
+                escalator.recorded = escalator.patient = False
+                escalator.context.video = None
+
+    def _flush(self) -> None:
+        listener = self._open()
+        listener.flush()
+        if self._escalator:
+            self._escalator.settle(listener.time_s)
 
     def _open(self) -> Listener:
         if self._listener is None:
-            raise SessionClosedError("This session is closed. Create a new StreamSession; it can share the model.")
+            raise SessionClosedError(CLOSED)
         return self._listener
 
     def _drain(self) -> Iterator[Event]:
+        if self._escalator:
+            self._escalator.collect(self._open().time_s)
         while self._outbox:
             yield self._outbox.popleft()
-
-
-def _seconds(name: str, value: float, least: float) -> float:
-    if not (isinstance(value, Real) and math.isfinite(value) and value >= least):
-        raise UsageError(f"{name} must be a number of seconds, {least} or more, not {value!r}.")
-    return float(value)

@@ -1,77 +1,102 @@
 """One utterance: its beliefs, and the policy's choice."""
 
-from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from affect_runtime.endpointing import EndReason, Span
 from affect_runtime.frontend import Floats
 from affect_runtime.model import Model
-from affect_runtime.policy import Costs, Moment, Verdict
+from affect_runtime.policy import Moment, Verdict
 from affect_runtime.ticks import TICK_FRAMES, TICKS_PER_S, Tick
 from affect_runtime.tracker import Tracker
-from sdk.events import Belief, Decision, Event, SpeechEnded
+from sdk.case import Step
+from sdk.events import Belief, Decision, Escalated, Event, SpeechEnded
+from sdk.settings import Settings
 
-
-@dataclass(frozen=True)
-class Settings:
-    costs: Costs
-    keep_tracking: bool
-    manual: bool
-    pause_ticks: int
+if TYPE_CHECKING:
+    from sdk.escalator import Escalator
 
 
 class Utterance:
     def __init__(
-        self, number: int, start_s: float, span: Span, model: Model, tracker: Tracker, settings: Settings
+        self,
+        number: int,
+        start_s: float,
+        span: Span,
+        model: Model,
+        tracker: Tracker,
+        settings: Settings,
+        escalator: "Escalator | None",
     ) -> None:
         self.number, self.start_s, self.span = number, start_s, span
-        self._model, self._tracker, self._settings = model, tracker, settings
+        self._model, self._tracker, self._settings, self._escalator = model, tracker, settings, escalator
         self._beliefs: list[Floats] = []
-        self._read_ticks = 0
-        self._vetoed = self._settled = False
+        self._read_ticks: list[int] = []
+        self._audio: list[Floats] = []
+        self._vetoed = self._settled = self._escalated = self._reliable = False
         tracker.reset()
 
     def hear(self, tick: Tick) -> None:
         if self._working:
             self._tracker.append(tick.power)
+        if self._escalator:
+            self._audio.append(tick.samples)
 
     def step(self, now_s: float, ended: bool = False) -> list[Event]:
         """Update the belief if there is new speech, and let the policy act on it."""
-        fresh = self._working and self.span.heard_ticks > self._read_ticks
+        heard_ticks = self.span.heard_ticks
+        fresh = self._working and heard_ticks > max(self._read_ticks, default=0)
         if fresh:
-            belief, self._vetoed = self._tracker.read(self.span.heard_ticks * TICK_FRAMES)
-            self._read_ticks = self.span.heard_ticks
+            belief, self._vetoed = self._tracker.read(heard_ticks * TICK_FRAMES)
+            self._read_ticks.append(heard_ticks)
             self._beliefs.append(belief)
         elif self._settled:
             return []
-        verdict = self._judge(ended)
-        probabilities = dict(zip(self._model.labels, self._beliefs[-1].tolist(), strict=True))
-        label = max(probabilities, key=probabilities.__getitem__)
-        answer = (label, probabilities[label])
-        action = None if self._settled else verdict.action
+        verdict, answer = self._judge(ended), self._answer()
+        action, self._reliable = None if self._settled else verdict.action, verdict.reliable
         events: list[Event] = []
         if fresh:
-            end_s = self._time(self._read_ticks, now_s)
-            events.append(Belief(self.number, now_s, self.start_s, end_s, *answer, probabilities, verdict.risk, action))
+            end_s = self._time(heard_ticks, now_s)
+            events.append(Belief(self.number, now_s, self.start_s, end_s, *answer, verdict.risk, action))
         if action == "commit":
             self._settled = True
-            events.append(
-                Decision(self.number, now_s, self.start_s, *answer, dict(probabilities), verdict.reliable, "device")
-            )
+            events.append(Decision(self.number, now_s, self.start_s, *self._answer(), verdict.reliable, "device"))
+        elif action == "reinterpret":
+            self._settled = self._escalated = True
+            events.append(Escalated(self.number, now_s, self.start_s, *answer[:2]))
         return events
 
     def end(self, now_s: float, reason: EndReason) -> list[Event]:
-        events = self.step(now_s, ended=True) if self._settings.manual or self.span.is_speech(ended=True) else []
+        is_speech = self._settings.manual or self.span.is_speech(ended=True)
+        events = self.step(now_s, ended=True) if is_speech else []
         end_s = self._time(self.span.voiced_ticks, now_s)
         return [
             *events,
             SpeechEnded(self.number, now_s, self.start_s, end_s, reason if self._settled else "not_speech"),
         ]
 
+    def hand_over(self, now_s: float) -> None:
+        """After the end: go to the remote if escalated, and become the context of the next utterance."""
+        if not (self._escalator and self._settled):
+            return
+        audio = np.concatenate(self._audio[: self.span.heard_ticks])
+        if self._escalated:
+            steps = zip(self._read_ticks, self._beliefs, strict=True)
+            trajectory = [Step(ticks / TICKS_PER_S, belief.tolist()) for ticks, belief in steps]
+            fallback = Decision(self.number, now_s, self.start_s, *self._answer(), self._reliable, "fallback")
+            self._escalator.escalate(fallback, audio, trajectory)
+        self._escalator.context.move_on(audio)
+
     @property
     def _working(self) -> bool:
-        return self._settings.keep_tracking or not self._settled
+        # An escalated utterance is followed to its end, for the reasoner's sake and the fallback's.
+        return self._settings.keep_tracking or self._escalated or not self._settled
+
+    def _answer(self) -> tuple[str, float, dict[str, float]]:
+        probabilities = dict(zip(self._model.labels, self._beliefs[-1].tolist(), strict=True))
+        label = max(probabilities, key=probabilities.__getitem__)
+        return label, probabilities[label], probabilities
 
     def _judge(self, ended: bool) -> Verdict:
         span = self.span
@@ -84,7 +109,7 @@ class Utterance:
             ended,
             is_speech,
         )
-        return self._model.policy.judge(moment, self._settings.costs, remote=False)
+        return self._model.policy.judge(moment, self._settings.costs, remote=self._escalator is not None)
 
     def _time(self, ticks: int, now_s: float) -> float:
         # A flush pads its last tick, which would otherwise end in the future.

@@ -33,6 +33,8 @@ class Calibration:
     second_model: str | None
     """Whose answers gave the gain labels. None means that there is no gain head."""
     measured: dict[str, Any] = field(default_factory=dict)
+    remote_reliable_risk: float = 0.0
+    """A decision by `second_model` is reliable if one less its confidence is below this."""
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,26 @@ class UsageError(AffectError, ValueError):
     """A setting or a call that cannot work."""
 
 
+class LimitError(UsageError):
+    """Input past a stated limit."""
+
+
+class RemoteError(AffectError, RuntimeError):
+    """A service or its reasoner gave no answer. `code` is a gRPC status name in lower case."""
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(code, detail)
+        self.code, self.detail = code, detail
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.detail}"
+
+    @property
+    def retryable(self) -> bool:
+        """Whether the same call may succeed later."""
+        return self.code in ("unavailable", "deadline_exceeded", "resource_exhausted")
+
+
 class SessionClosedError(AffectError, RuntimeError):
     """A session used after `close`."""
 

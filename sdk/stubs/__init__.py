@@ -1,0 +1,1 @@
+"""Generated from proto/ by scripts/make-stubs. Do not edit."""

@@ -1,0 +1,139 @@
+"""The `affect-serve` command."""
+
+import argparse
+import asyncio
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+
+import sdk
+from affect_runtime.errors import UsageError, require
+from affect_service.failures import log
+from affect_service.limits import Limits
+from affect_service.reasoners import Reasoner
+from sdk.address import Address
+from sdk.cli import add_model_options
+from sdk.command import run_command
+from sdk.settings import seconds
+
+OMNI_7B = "Qwen/Qwen2.5-Omni-7B"
+
+_OMNI_GPU_BYTES = 22 << 30
+_OPTIONS_OF = {
+    "url": ("openai",),
+    "adapter": ("omni",),
+    "acoustic_head": ("cpu",),
+    "reasoner_model": ("openai", "omni"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="affect-serve", description="Reinterpret utterances and serve thin clients.")
+    _add_network(parser.add_argument_group("network"))
+    _add_reasoner(parser.add_argument_group("reasoner"))
+    parser.add_argument("--model", metavar="DIR", help="the bundle that Listen runs (default: the built-in model)")
+    add_model_options(parser)
+    limits = parser.add_argument_group("limits")
+    for limit in fields(Limits):
+        meaning = f"{limit.metadata['help']} (default: %(default)s)"
+        option = f"--{limit.name.replace('_', '-')}"
+        limits.add_argument(option, type=type(limit.default), default=limit.default, metavar="N", help=meaning)
+    limits.add_argument(
+        "--drain-s", type=float, default=20, metavar="N", help="for open calls after SIGTERM (default: %(default)s)"
+    )
+    parser.set_defaults(run=_run)
+    return run_command(parser, argv)
+
+
+def _add_network(group: argparse._ArgumentGroup) -> None:
+    group.add_argument("--listen", default="127.0.0.1:50051", metavar="HOST:PORT", help="default: %(default)s")
+    group.add_argument("--tls-cert", type=Path, metavar="FILE", help="a PEM certificate chain")
+    group.add_argument("--tls-key", type=Path, metavar="FILE", help="its key")
+    group.add_argument("--tokens", type=Path, metavar="FILE", help="a line for each client: NAME TOKEN")
+    group.add_argument("--insecure", action="store_true", help="serve other machines without TLS or tokens")
+    group.add_argument("--metrics", metavar="HOST:PORT", help="serve Prometheus metrics here, over plain HTTP")
+
+
+def _add_reasoner(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--reasoner",
+        choices=("cpu", "omni", "openai"),
+        help="default: the one that the options below imply, else omni on a GPU of 24 GB or more, else cpu",
+    )
+    group.add_argument("--url", help="openai: the server's base URL; its key is read from AFFECT_REASONER_KEY")
+    group.add_argument(
+        "--reasoner-model",
+        metavar="NAME",
+        help=f"openai: the served name; omni: a hub name or folder (default: {OMNI_7B})",
+    )
+    group.add_argument("--adapter", metavar="DIR", help="omni: from `affect-export train --reinterpreter`")
+    group.add_argument("--acoustic-head", type=Path, metavar="FILE", help="cpu: from `affect-export train-acoustic`")
+    for option, default in (("--transcriber", "openai/whisper-base"), ("--viewer", "google/siglip-base-patch16-224")):
+        group.add_argument(
+            option,
+            type=lambda name: None if name == "none" else name,
+            default=default,
+            metavar="NAME",
+            help="cpu: for rationales; a hub name, a folder or none (default: %(default)s)",
+        )
+
+
+def _run(args: argparse.Namespace) -> None:
+    for module in ("grpc_health", "grpc_reflection", "prometheus_client", "PIL"):
+        require(module, "cpu,service")
+    from prometheus_client import start_http_server
+
+    from affect_service.server import safe_endpoint, serve
+    from affect_service.service import Service
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(logging.INFO)
+    # Settings are checked first, as the models can take minutes to load.
+    endpoint = safe_endpoint(args.listen, args.tls_cert, args.tls_key, args.tokens, args.insecure)
+    limits = Limits(**{limit.name: getattr(args, limit.name) for limit in fields(Limits)})
+    drain_s = seconds("--drain-s", args.drain_s, 0)
+    if args.metrics:
+        host, port = Address.parse(args.metrics)
+        log.info("Metrics on %s", Address(host, start_http_server(port, host)[0].server_port))
+    model = sdk.load_model(args.model, args.device, args.threads)
+    reasoner = _load_reasoner(args)
+    log.info("Listen runs %s. The reasoner is %s.", model, reasoner.name)
+    asyncio.run(serve(Service(model, reasoner, limits, endpoint.tokens), endpoint, drain_s))
+
+
+def _choose_reasoner(args: argparse.Namespace) -> str:
+    fitting = {args.reasoner} if args.reasoner else {"cpu", "omni", "openai"}
+    for option, kinds in _OPTIONS_OF.items():
+        if getattr(args, option) and not (fitting := fitting & set(kinds)):
+            raise UsageError(f"--{option.replace('_', '-')} is only for --reasoner {' or '.join(kinds)}.")
+    if not args.url and not (fitting := fitting - {"openai"}):
+        raise UsageError("--reasoner openai needs --url, as in http://127.0.0.1:8000/v1.")
+    if len(fitting) == 1:
+        return fitting.pop()
+    cuda = require("torch", "cpu,service").cuda
+    return "omni" if cuda.is_available() and cuda.get_device_properties(0).total_memory > _OMNI_GPU_BYTES else "cpu"
+
+
+def _load_reasoner(args: argparse.Namespace) -> Reasoner:
+    from affect_service.reasoners.prompted import PromptedReasoner
+
+    kind, name = _choose_reasoner(args), args.reasoner_model or OMNI_7B
+    if kind == "openai":
+        from affect_service.reasoners.openai_chat import OpenAiChat
+
+        return PromptedReasoner(OpenAiChat(args.url, name, os.environ.get("AFFECT_REASONER_KEY")))
+    log.info("Loading the %s reasoner. The first run downloads its models.", kind)
+    require("transformers", "cpu,service").logging.set_verbosity_error()
+    if kind == "omni":
+        from affect_service.reasoners.omni_chat import OmniChat
+
+        return PromptedReasoner(OmniChat(name, args.adapter))
+    from affect_service.reasoners.cpu import BUILTIN_HEAD, CpuReasoner
+
+    return CpuReasoner(args.acoustic_head or BUILTIN_HEAD, args.transcriber, args.viewer)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,31 @@
+"""What the service will take. Each field is also an option of `affect-serve`."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from affect_runtime.errors import UsageError
+
+
+def _limit(default: float, meaning: str) -> Any:
+    return field(default=default, metadata={"help": meaning})
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_streams: int = _limit(32, "Listen calls at once")
+    max_queue: int = _limit(16, "reinterpretations, running or waiting")
+    max_message_bytes: int = _limit(8 << 20, "one request")
+    max_audio_s: float = _limit(30.0, "one clip, or the audio in one Listen message")
+    max_stream_s: float = _limit(4 * 3600.0, "how long a Listen call may last")
+    idle_s: float = _limit(60.0, "how long a client may send nothing, or leave a response unread")
+    max_reasoning_s: float = _limit(60.0, "how long a reinterpretation may take")
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not 0 < value < 2**30:
+                raise UsageError(f"--{name.replace('_', '-')} must be above 0 and below 2**30, not {value}.")
+
+    @property
+    def max_frames(self) -> int:
+        return math.ceil(2 * self.max_audio_s) + 2  # two a second, and one at each end

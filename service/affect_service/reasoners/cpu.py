@@ -1,0 +1,117 @@
+"""The reasoner that needs no GPU. The voice decides its label, and its rationale says only what it measured."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from affect_runtime.bundle import checksum
+from affect_runtime.errors import RemoteError
+from affect_runtime.frontend import SAMPLE_RATE, Floats
+from affect_runtime.trajectory import softmax
+from affect_service.acoustic import LONGEST_S, AcousticHead, AcousticModel
+from affect_service.reasoners import Deadline, Emit
+from affect_service.reasoners.perception import Transcriber, Viewer, loading
+from affect_service.reasoners.prosody import measure
+from sdk.case import Case, Explanation, Judgement
+
+BUILTIN_HEAD = Path(__file__).parents[1] / "acoustic.safetensors"
+
+# Fitted on CREMA-D's valid speakers by benchmarks/fusion.py.
+VOICE_WEIGHT, DEVICE_WEIGHT = 0.7, 0.4
+
+_REMEMBERED, _REMEMBERED_CHARS = 4, 200
+
+
+def fuse(labels: Sequence[str], voice: Mapping[str, float], device: Sequence[float] | None) -> Floats:
+    """A weighted product of the two beliefs. A label that `voice` lacks keeps the device's probability."""
+    known = np.array([label in voice for label in labels])
+    prior = np.array(device or [1] * len(labels), np.float32) + 1e-6
+    prior /= prior.sum()
+    heard = np.log(np.array([voice[label] for label in labels if label in voice]) + 1e-9)
+    prior[known] = prior[known].sum() * softmax(VOICE_WEIGHT * heard + DEVICE_WEIGHT * np.log(prior[known]))
+    return np.asarray(prior.clip(0, 1))
+
+
+class CpuReasoner:
+    def __init__(self, head_file: Path, transcriber: str | None, viewer: str | None) -> None:
+        head = AcousticHead.load(head_file)
+        self.name, self.labels = f"cpu:{head.base}+{checksum(head_file)[:8]}", head.labels
+        with loading(head.base):
+            self._voice = AcousticModel(head)
+        self._transcribe = Transcriber(transcriber) if transcriber else None
+        self._view = Viewer(viewer) if viewer else None
+        # Two lines, so that no label waits behind another utterance's transcript.
+        self._judging, self._explaining = threading.Semaphore(), threading.Semaphore()
+        self._hear(np.zeros(SAMPLE_RATE, np.float32), self.labels)  # the first call is several times slower
+
+    def reinterpret(self, case: Case, deadline: Deadline, emit: Emit) -> None:
+        self._check_labels(case)
+        with deadline.turn(self._judging):
+            voice = self._hear(case.audio, case.labels)
+        device = case.trajectory[-1].probabilities if case.trajectory else None
+        probabilities = dict(zip(case.labels, fuse(case.labels, voice, device).tolist(), strict=True))
+        label = max(probabilities, key=probabilities.__getitem__)
+        emit(Judgement(label, probabilities, self.name))
+        if case.wants_rationale or case.wants_memory:
+            with deadline.turn(self._explaining):
+                words = case.transcript or (self._transcribe(case.audio) if self._transcribe else "")
+                deadline.check()
+                rationale = self._rationale(case, voice, words) if case.wants_rationale else ""
+            emit(Explanation(rationale, _memory(case, label, words) if case.wants_memory else ""))
+
+    def _check_labels(self, case: Case) -> None:
+        known = {label.casefold() for label in self.labels}
+        shared = sum(label.casefold() in known for label in case.labels)
+        if shared < (2 if case.trajectory else len(case.labels)):
+            raise RemoteError(
+                "failed_precondition",
+                f"This reasoner knows only {', '.join(self.labels)}. For other labels, serve a head from "
+                "`affect-export train-acoustic` with --acoustic-head, or use an Omni reasoner.",
+            )
+
+    def _hear(self, audio: Floats, labels: Sequence[str]) -> dict[str, float]:
+        """The voice model's probability for those of `labels` that it knows."""
+        pieces = np.array_split(audio, -(-len(audio) // (LONGEST_S * SAMPLE_RATE)))
+        beliefs = [self._voice.probabilities(piece) for piece in pieces]
+        mean = {label.casefold(): float(np.mean([belief[label] for belief in beliefs])) for label in self.labels}
+        return {label: mean[label.casefold()] for label in labels if label.casefold() in mean}
+
+    def _rationale(self, case: Case, voice: dict[str, float], words: str) -> str:
+        text = f"The voice model hears {_leaders(voice)}"
+        if case.trajectory:
+            device = dict(zip(case.labels, case.trajectory[-1].probabilities, strict=True))
+            text += f"; the device heard {_leaders(device)}"
+        if unknown := [label for label in case.labels if label not in voice]:
+            text += f"; only the device can judge {', '.join(unknown)}"
+        noted = _prosody(case)
+        if self._view and case.frames and (sight := self._view(case.frames)):
+            noted.append(f"the middle frame best matches {sight[0]} ({sight[1]:.0%})")
+        if words:
+            noted.append(f'the words {"are" if case.transcript else "sound like"} "{_clipped(words)}"')
+        return f"{text}. Also noted, but not weighed: {'; '.join(noted)}." if noted else f"{text}."
+
+
+def _leaders(belief: Mapping[str, float]) -> str:
+    return " and ".join(f"{label} {belief[label]:.0%}" for label in sorted(belief, key=belief.__getitem__)[:-3:-1])
+
+
+def _prosody(case: Case) -> list[str]:
+    now, noted = measure(case.audio), []
+    if now.pitch_hz:
+        noted.append(f"pitch is about {now.pitch_hz:.0f} Hz, over {now.range_semitones:.0f} semitones")
+    if case.previous_audio is not None and abs(change_db := now.level_db - measure(case.previous_audio).level_db) >= 3:
+        noted.append(f"it is {abs(change_db):.0f} dB {'louder' if change_db > 0 else 'quieter'} than the one before")
+    return noted
+
+
+def _clipped(words: str) -> str:
+    line = " ".join(words.split())
+    return line if len(line) <= _REMEMBERED_CHARS else line[:_REMEMBERED_CHARS] + "..."
+
+
+def _memory(case: Case, label: str, words: str) -> str:
+    """A line for each of the last few reinterpreted utterances."""
+    line = _clipped(f"{case.speaker or 'Someone'} ({label}): {words}")
+    return "\n".join([*map(_clipped, case.memory.splitlines()), line][-_REMEMBERED:])
