@@ -46,6 +46,13 @@ def add_listening_options(parser: argparse.ArgumentParser) -> None:
         metavar="COST",
         help="a second's wait, in wrong decisions; more decides sooner (default: %(default)s)",
     )
+    parser.add_argument(
+        "--remote-cost",
+        type=float,
+        default=sdk.Costs.remote,
+        metavar="COST",
+        help="an escalation, in wrong decisions; more escalates less (default: %(default)s)",
+    )
 
 
 def add_remote_options(parser: argparse.ArgumentParser, purpose: str) -> None:
@@ -59,13 +66,6 @@ def add_remote_options(parser: argparse.ArgumentParser, purpose: str) -> None:
         default=sdk.Escalation.deadline_s,
         metavar="SECONDS",
         help="for each escalation (default: %(default)s)",
-    )
-    group.add_argument(
-        "--remote-cost",
-        type=float,
-        default=sdk.Costs.remote,
-        metavar="COST",
-        help="an escalation, in wrong decisions; more escalates less (default: %(default)s)",
     )
     add_switches(group)
 

@@ -173,7 +173,7 @@ class StreamSession:
         microphone = opened.microphone
         if escalator:
             escalator.recorded, escalator.patient = opened.recorded, microphone is None
-            escalator.context.video = opened.path and (opened.path, self._open().time_s)
+            escalator.context.video = (opened.path, self._open().time_s) if opened.path else None
         try:
             for chunk in opened:
                 if isinstance(chunk, Gap):

@@ -45,7 +45,9 @@ def reply_message(reply: Reply, labels: Sequence[str]) -> pb.ReinterpretResponse
     if isinstance(reply, Explanation):
         return pb.ReinterpretResponse(explanation=pb.Explanation(**vars(reply)))
     ordered = [reply.probabilities[label] for label in labels]
-    return pb.ReinterpretResponse(judgement=pb.Judgement(**vars(reply) | {"probabilities": ordered}))
+    return pb.ReinterpretResponse(
+        judgement=pb.Judgement(label=reply.label, probabilities=ordered, reasoner=reply.reasoner)
+    )
 
 
 def read_reply(response: pb.ReinterpretResponse, labels: Sequence[str]) -> Reply | None:
@@ -68,14 +70,7 @@ def config_message(sample_rate: int, settings: Settings, escalation: Escalation 
         remote_cost=settings.costs.remote,
         keep_tracking=settings.keep_tracking,
         pause_s=settings.pause_s,
-        escalation=escalation
-        and pb.EscalationConfig(
-            deadline_s=escalation.deadline_s,
-            wait=escalation.wait,
-            omit_previous=not escalation.previous,
-            omit_memory=not escalation.memory,
-            omit_rationale=not escalation.rationale,
-        ),
+        escalation=_escalation_message(escalation) if escalation else None,
     )
 
 
@@ -97,3 +92,13 @@ def read_event(response: pb.ListenResponse, labels: Sequence[str]) -> Event | No
 
 def _clip(samples: Floats) -> pb.Clip:
     return pb.Clip(flac=encode_clip(samples, "flac"))
+
+
+def _escalation_message(escalation: Escalation) -> pb.EscalationConfig:
+    return pb.EscalationConfig(
+        deadline_s=escalation.deadline_s,
+        wait=escalation.wait,
+        omit_previous=not escalation.previous,
+        omit_memory=not escalation.memory,
+        omit_rationale=not escalation.rationale,
+    )

@@ -16,30 +16,19 @@ from affect_export.checkpoint import Checkpoint
 from affect_export.clips import Clip, select, select_some, speaker_digests
 from affect_export.recipe import Recipe
 from affect_export.reliability import RISK, Steps, fit_reliability
-from affect_export.stopping import COMMIT, WAIT, Heads, fit_policy
+from affect_export.second_model import SecondModel, consult
+from affect_export.stopping import COMMIT, REINTERPRET, WAIT, Heads, fit_policy
 from affect_export.torch_onnx import export_module
-from affect_export.traces import SecondModel, Trace, record_traces
+from affect_export.traces import Trace, record_traces
 from affect_export.train import train
 from affect_runtime.bundle import DETECTOR_FILE, Calibration
 from affect_runtime.errors import DataError
 from affect_runtime.files import staged
 from affect_runtime.frontend import Floats
 from affect_runtime.trajectory import softmax
-from affect_service.acoustic import AcousticHead, AcousticModel
 
 _FEWEST_UTTERANCES = 20
 _BOUND_CONFIDENCE = 0.9
-
-
-def acoustic_second_model(path: Path) -> SecondModel:
-    head = AcousticHead.load(path)
-    model = AcousticModel(head)
-
-    def answer(samples: Floats, _moments: object) -> str:
-        probabilities = model.probabilities(samples)
-        return max(probabilities, key=probabilities.__getitem__)
-
-    return SecondModel(f"acoustic:{head.base}", head.labels, head.provenance.get("speakers", []), answer)
 
 
 def unseen_traces(model: sdk.Model, clips: Sequence[Clip], second: SecondModel | None) -> list[Trace]:
@@ -48,7 +37,7 @@ def unseen_traces(model: sdk.Model, clips: Sequence[Clip], second: SecondModel |
     _refuse_seen(rows, model.manifest.provenance.get("speakers", []), str(model.path))
     if second:
         _refuse_seen(rows, second.speakers, second.name)
-    return record_traces(model, rows, second)
+    return record_traces(model, rows)
 
 
 def out_of_fold_traces(
@@ -74,24 +63,26 @@ def out_of_fold_traces(
             checkpoint, bundle = Path(scratch, "checkpoint"), Path(scratch, "bundle")
             train(rest, checkpoint, Recipe.from_provenance(manifest.provenance), noise)
             write_bundle(Checkpoint(checkpoint), bundle, manifest.precision, model.path / DETECTOR_FILE)
-            traces += record_traces(sdk.load_model(bundle, model.device), held, second)
+            traces += record_traces(sdk.load_model(bundle, model.device), held)
     return traces
 
 
 def calibrate(
-    model: sdk.Model, traces: Sequence[Trace], second_model: str | None, reliable_error: float
+    model: sdk.Model, traces: Sequence[Trace], second: SecondModel | None, reliable_error: float
 ) -> Calibration:
     """Fit on `traces` and update the bundle. It stays whole if this is interrupted."""
     if len(traces) < _FEWEST_UTTERANCES:
         raise DataError(f"Speech was found in {len(traces)} clips. Calibrate on {_FEWEST_UTTERANCES} or more.")
-    torch.manual_seed(0)
     temperature = fit_temperature(traces)
     traces = [_tempered(trace, temperature) for trace in traces]
+    if second:  # after tempering, as a reasoner reads the trajectory
+        traces = consult(second, traces, model.labels)
+    torch.manual_seed(0)
     steps = Steps.of(traces)
     reliability, odds = fit_reliability(steps)
     heads = Heads(reliability, fit_policy(traces, steps, odds))
     costs = torch.tensor([[sdk.Costs.wait_per_s, sdk.Costs.remote, 0.0]])
-    stops = _stops(traces, heads.policy(steps.states, odds, costs.expand(len(odds), 3))[0])
+    stops, _ = _stops(traces, heads.policy(steps.states, odds, costs.expand(len(odds), 3))[0])
     risks, wrong = odds[stops, RISK].numpy(), steps.outcomes[stops, RISK].numpy()
     threshold = reliable_threshold(risks, wrong, reliable_error)
     measured = {
@@ -100,13 +91,19 @@ def calibrate(
         "reliable_error_target": reliable_error,
         "reliable_share": round(100 * float(np.mean(risks < threshold)), 1),
     }
-    if second_model:
-        measured["second_model_accuracy"] = round(
-            100 * sum(t.second_answer == t.answer for t in traces) / len(traces), 1
-        )
+    remote_threshold = 0.0
+    if second:
+        with_remote = (costs + torch.tensor([0, 0, 1])).expand(len(odds), 3)
+        _, escalated = _stops(traces, heads.policy(steps.states, odds, with_remote)[0])
+        second_risks = np.array([1 - trace.second_confidence for trace in traces], np.float32)
+        second_wrong = np.array([trace.second_answer != trace.answer for trace in traces], np.float32)
+        # Over the utterances that it will be asked about, which are the hard ones.
+        remote_threshold = reliable_threshold(second_risks[escalated], second_wrong[escalated], reliable_error)
+        measured["second_model_accuracy"] = round(100 * (1 - float(second_wrong.mean())), 1)
+        measured["escalated_share"] = round(100 * float(np.mean(escalated)), 1)
     graph = export_module(heads, {"state": steps.states[:1].clone(), "costs": costs}, ["risk", "gain", "actions"])
     name = f"reliability-{hashlib.sha256(graph).hexdigest()[:8]}.onnx"
-    calibration = Calibration(name, temperature, threshold, second_model, measured)
+    calibration = Calibration(name, temperature, threshold, second.name if second else None, measured, remote_threshold)
     _install(model, graph, calibration)
     return calibration
 
@@ -148,15 +145,15 @@ def _tempered(trace: Trace, temperature: float) -> Trace:
     return replace(trace, moments=tuple(moments))
 
 
-def _stops(traces: Sequence[Trace], action_costs: torch.Tensor) -> list[int]:
-    """The row at which each trace commits, with no remote."""
-    commits = (action_costs[:, COMMIT] <= action_costs[:, WAIT]).tolist()
+def _stops(traces: Sequence[Trace], action_costs: torch.Tensor) -> tuple[list[int], list[bool]]:
+    """The row at which each trace stops waiting, and whether it then escalates."""
+    acts = (action_costs.argmin(1) != WAIT).tolist()
     stops, first = [], 0
     for trace in traces:
         rows = enumerate(trace.moments, first)
-        stops.append(next(row for row, moment in rows if moment.is_speech and (moment.ended or commits[row])))
+        stops.append(next(row for row, moment in rows if moment.is_speech and (moment.ended or acts[row])))
         first += len(trace.moments)
-    return stops
+    return stops, (action_costs[stops, REINTERPRET] < action_costs[stops, COMMIT]).tolist()
 
 
 def _install(model: sdk.Model, graph: bytes, calibration: Calibration) -> None:

@@ -1,7 +1,7 @@
 """Scores a bundle by streaming clips through a real session."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,11 @@ import numpy as np
 from tqdm import tqdm
 
 import sdk
+from affect_export.cases import clip_frames, speaker_name, transcript
 from affect_export.clips import Clip
 from affect_export.metrics import percent, recalls, uar
 from affect_runtime.frontend import SAMPLE_RATE, Floats
+from affect_runtime.policy import Costs, Moment, Verdict
 
 
 @dataclass(frozen=True)
@@ -24,21 +26,33 @@ class Outcome:
     compute_s: float
 
 
+class AlwaysReinterpret:
+    """The policy that selective escalation is measured against."""
+
+    def judge(self, moment: Moment, costs: Costs, remote: bool) -> Verdict:
+        return Verdict("reinterpret" if moment.ended and moment.is_speech else "wait")
+
+
 def with_gain(samples: Floats, gain_db: float) -> Floats:
     """As a 16-bit recording at another level would hold it."""
     return np.asarray(np.clip(np.round(samples * 32768 * 10 ** (gain_db / 20)), -32768, 32767) / 32768, np.float32)
 
 
 def stream_clips(
-    new_session: Callable[[], sdk.StreamSession], clips: Sequence[Clip], gain_db: float = 0
+    new_session: Callable[[], sdk.StreamSession], clips: Sequence[Clip], gain_db: float = 0, in_context: bool = False
 ) -> list[Outcome]:
-    """Each clip gets a session of its own."""
-    outcomes = []
+    """Each clip gets a session of its own.
+
+    `in_context` is for a remote: a `dialogue`'s neighbouring rows share a session, which gets their words and frames.
+    """
+    outcomes, dialogue = [], ""
     for clip in tqdm(clips, "streaming clips"):
         samples = with_gain(clip.audio(), gain_db) if gain_db else clip.audio()
         started = time.perf_counter()
-        with new_session() as session:
-            events = list(session.run(samples))
+        before, dialogue = dialogue, clip.columns.get("dialogue", "") if in_context else ""
+        if not dialogue or dialogue != before:
+            session = new_session()
+        events = list(session.run(_with_context(session, clip, samples) if in_context else samples))
         compute_s = time.perf_counter() - started
         decisions = [event for event in events if isinstance(event, sdk.Decision)]
         decision = min(decisions, key=lambda event: event.utterance, default=None)
@@ -48,7 +62,17 @@ def stream_clips(
     return outcomes
 
 
-def summarise(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def _with_context(session: sdk.StreamSession, clip: Clip, samples: Floats) -> Iterator[Floats]:
+    session.set_speaker(speaker_name(clip))
+    session.push_text(transcript(clip))
+    heard = 0
+    for time_s, rgb in clip_frames(clip):
+        yield samples[heard : (heard := round(time_s * SAMPLE_RATE))]
+        session.push_frame(rgb)
+    yield samples[heard:]
+
+
+def summarise(outcomes: Sequence[Outcome], remote: bool = False) -> dict[str, Any]:
     """Shares are percentages of all clips. A clip with no decision is wrong."""
     truth = [outcome.label for outcome in outcomes]
     predicted = [outcome.decision and outcome.decision.label for outcome in outcomes]
@@ -65,6 +89,8 @@ def summarise(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         "decision_s": float(np.mean(waits_s)) if decided else None,
         "utterance_s": float(np.mean([outcome.utterance_s for outcome, _ in decided])) if decided else None,
     }
+    for source in ("remote", "fallback") if remote else ():
+        figures[f"{source}_share"] = 100 * sum(decision.source == source for _, decision in decided) / len(outcomes)
     return {
         **{name: value and round(value, 2) for name, value in figures.items()},
         "recall": {label: round(value, 1) for label, value in recalls(truth, predicted).items()},

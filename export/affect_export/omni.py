@@ -19,7 +19,7 @@ from affect_service.pretrained import load_thinker, plain_key, read_json, thinke
 
 LICENCE = "That of the base model. Qwen2.5-Omni-3B's is the Qwen Research licence, which is non-commercial."
 
-_PROJECTIONS = ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj")
+PROJECTIONS = ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj")
 _BEFORE = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n<|im_start|>user\n"
 _QUESTION = (
     "The recording is of someone who may still be speaking. Judge their emotion from how the voice "
@@ -71,7 +71,7 @@ def lora_thinker(folder: Path, bf16: bool, towers: Sequence[str]) -> Any:
     targets = [
         name
         for name, _ in thinker.named_modules()
-        if name.endswith(_PROJECTIONS) and plain_key(name).split(".")[0] in towers
+        if name.endswith(PROJECTIONS) and plain_key(name).split(".")[0] in towers
     ]
     # A pattern of whole names: PEFT would shorten a list to suffixes that also match the other towers.
     pattern = "|".join(sorted({re.sub(r"\\\.\d+\\\.", r"\\.\\d+\\.", re.escape(name)) for name in targets}))

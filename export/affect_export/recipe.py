@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from affect_service.reasoners import OMNI_7B
+
 TRACE_LABELS = ("neutral", "anger", "anxiety", "sadness", "joy", "surprise", "embarrassment")
 
 
@@ -48,3 +50,4 @@ class Recipe:
 
 SMALL = Recipe("openai/whisper-base", Optimisation(10, 16, 6e-4, weight_decay=0.05), 1, augment=True, encoder_layers=2)
 OMNI = Recipe("Qwen/Qwen2.5-Omni-3B", Optimisation(10, 4, 8e-6), 0, augment=False)  # TRACE's Appendix E
+REINTERPRETER = Recipe(OMNI_7B, OMNI.optimisation, 0, augment=False)  # batches of 2, accumulated twice

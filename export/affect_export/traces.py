@@ -1,30 +1,26 @@
 """Streams labelled clips through a real session, and records all that the policy would see."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tqdm import tqdm
 
 import sdk
+from affect_export.cases import clip_case, predecessors
 from affect_export.clips import Clip
-from affect_runtime.endpointing import TAIL_TICKS
-from affect_runtime.errors import DataError
-from affect_runtime.frontend import SAMPLE_RATE, Floats
 from affect_runtime.policy import Costs, Moment, Verdict
-from affect_runtime.ticks import TICK_SAMPLES
+from sdk.case import Case, Step
 
 
 @dataclass(frozen=True)
-class SecondModel:
-    """A larger model whose answers give the gain labels of Eq. 7."""
+class Heard:
+    """Where a trace's utterance is."""
 
-    name: str
-    labels: Sequence[str]
-    speakers: Sequence[str]
-    """Digests of its training speakers, where known."""
-    answer: Callable[[Floats, Sequence[Moment]], str]
-    """From an utterance's 16 kHz audio and its trajectory."""
+    clip: Clip
+    previous: Clip | None
+    start_s: float
+    belief_ends_s: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -36,6 +32,16 @@ class Trace:
     second_answer: int | None
     group: str
     """The speaker if known, or else the clip."""
+    heard: Heard | None = None
+    second_confidence: float = 0.0
+
+    def case(self, labels: tuple[str, ...], options: sdk.Escalation) -> Case:
+        """What a session would send if it escalated this utterance."""
+        assert self.heard
+        clip, previous, start_s, ends_s = vars(self.heard).values()
+        steps = zip(ends_s, self.moments[-1].beliefs.tolist(), strict=True)
+        trajectory = [Step(round(end_s - start_s, 1), belief) for end_s, belief in steps]
+        return clip_case(clip, previous, labels, trajectory, options, (start_s, ends_s[-1]))
 
 
 class _Recorder:
@@ -53,21 +59,16 @@ class _Recorder:
         return Verdict("commit")
 
 
-def record_traces(model: sdk.Model, clips: Sequence[Clip], second: SecondModel | None) -> list[Trace]:
+def record_traces(model: sdk.Model, clips: Sequence[Clip]) -> list[Trace]:
     """The first utterance of each clip that has one, with beliefs at temperature 1."""
-    labels = model.labels
-    if second and set(second.labels) != set(labels):
-        raise DataError(f"{second.name} answers {', '.join(second.labels)}. Train it on: {', '.join(labels)}.")
     manifest, traces = replace(model.manifest, calibration=None), []
-    for number, clip in enumerate(tqdm(clips, "streaming clips")):
-        samples, recorder = clip.audio(), _Recorder()
-        events = sdk.StreamSession(replace(model, manifest=manifest, policy=recorder)).run(samples)
-        ended = [event for event in events if isinstance(event, sdk.SpeechEnded) and event.reason != "not_speech"]
-        if not ended:
+    for number, (clip, previous) in enumerate(zip(tqdm(clips, "streaming clips"), predecessors(clips), strict=True)):
+        recorder = _Recorder()
+        events = list(sdk.StreamSession(replace(model, manifest=manifest, policy=recorder)).run(clip.audio()))
+        if not recorder.utterances:
             continue
-        moments, second_answer = recorder.utterances[0], None
-        if second:
-            start, end = (round(time_s * SAMPLE_RATE) for time_s in (ended[0].start, ended[0].end))
-            second_answer = labels.index(second.answer(samples[start : end + TAIL_TICKS * TICK_SAMPLES], moments))
-        traces.append(Trace(moments, labels.index(clip.label), second_answer, clip.speaker or str(number)))
+        moments = recorder.utterances[0]
+        beliefs = [e for e in events if isinstance(e, sdk.Belief) and e.utterance == moments[0].utterance]
+        heard = Heard(clip, previous, beliefs[0].start, tuple(belief.end for belief in beliefs))
+        traces.append(Trace(moments, model.labels.index(clip.label), None, clip.speaker or str(number), heard))
     return traces

@@ -12,16 +12,14 @@ import sdk
 from affect_runtime.errors import UsageError, require
 from affect_service.failures import log
 from affect_service.limits import Limits
-from affect_service.reasoners import Reasoner
+from affect_service.reasoners import OMNI_7B, Reasoner
 from sdk.address import Address
 from sdk.cli import add_model_options
 from sdk.command import run_command
 from sdk.settings import seconds
 
-OMNI_7B = "Qwen/Qwen2.5-Omni-7B"
-
 _OMNI_GPU_BYTES = 22 << 30
-_OPTIONS_OF = {
+_KINDS = {
     "url": ("openai",),
     "adapter": ("omni",),
     "acoustic_head": ("cpu",),
@@ -105,7 +103,7 @@ def _run(args: argparse.Namespace) -> None:
 
 def _choose_reasoner(args: argparse.Namespace) -> str:
     fitting = {args.reasoner} if args.reasoner else {"cpu", "omni", "openai"}
-    for option, kinds in _OPTIONS_OF.items():
+    for option, kinds in _KINDS.items():
         if getattr(args, option) and not (fitting := fitting & set(kinds)):
             raise UsageError(f"--{option.replace('_', '-')} is only for --reasoner {' or '.join(kinds)}.")
     if not args.url and not (fitting := fitting - {"openai"}):

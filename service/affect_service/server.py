@@ -16,7 +16,7 @@ from affect_service.failures import log
 from affect_service.service import NAME, Service
 from sdk.address import Address
 
-_SPARE_CALLS = 256  # for health, reflection and refusals
+_CONNECTION_AGE_S = 3600
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,10 @@ async def serve(service: Service, endpoint: Endpoint, drain_s: float) -> None:
         # A fixed window bounds what a stream can buffer here.
         "grpc.http2.bdp_probe": 0,
         "grpc.http2.lookahead_bytes": 1 << 18,
-        "grpc.max_connection_idle_ms": min(round(limits.idle_s * 1000), 2**30),
+        "grpc.max_connection_idle_ms": _milliseconds(limits.idle_s),
+        # A dropped client that still does not read cannot be sent its status. This frees its connection in the end.
+        "grpc.max_connection_age_ms": _milliseconds(_CONNECTION_AGE_S),
+        "grpc.max_connection_age_grace_ms": _milliseconds(limits.max_stream_s + limits.idle_s),
         "grpc.server_handshake_timeout_ms": 10_000,
         "grpc.keepalive_time_ms": 30_000,
         "grpc.keepalive_permit_without_calls": 1,
@@ -68,7 +71,6 @@ async def serve(service: Service, endpoint: Endpoint, drain_s: float) -> None:
         handlers=[service.handler()],
         interceptors=[TokenCheck(endpoint.tokens)] if endpoint.tokens else [],
         options=list(options.items()),
-        maximum_concurrent_rpcs=limits.max_streams + limits.max_queue + _SPARE_CALLS,
     )
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
@@ -86,6 +88,10 @@ async def serve(service: Service, endpoint: Endpoint, drain_s: float) -> None:
     await checks.enter_graceful_shutdown()
     service.draining.set()
     await server.stop(drain_s)
+
+
+def _milliseconds(seconds: float) -> int:
+    return min(round(seconds * 1000), 2**31 - 1)
 
 
 def _bind(server: grpc.aio.Server, endpoint: Endpoint) -> Address:

@@ -7,7 +7,7 @@ from pathlib import Path
 import sdk
 from affect_export.clips import read_clips
 from affect_export.commands import add_manifests, add_noise, print_json, require_toolchain, within
-from sdk.cli import add_model_options
+from sdk.cli import add_model_options, add_remote_options, chosen_escalation, open_client
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -29,16 +29,23 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help="the share of reliable decisions that may be wrong (default: %(default)s)",
     )
     add_model_options(parser)
+    add_remote_options(parser, "take the gain labels from this affect-serve's reasoner")
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.remote and args.second_model:
+        raise sdk.UsageError("Gain labels have one source. Give --remote or --second-model.")
     model, clips = sdk.load_model(args.bundle, args.device, args.threads), read_clips(args.manifests)
     require_toolchain()
     from affect_export import calibrate
+    from affect_export.second_model import acoustic_second_model, remote_second_model
 
-    second = calibrate.acoustic_second_model(args.second_model) if args.second_model else None
-    if args.folds is None:
-        traces = calibrate.unseen_traces(model, clips, second)
-    else:
-        traces = calibrate.out_of_fold_traces(model, clips, second, args.folds, read_clips(args.noise))
-    print_json(asdict(calibrate.calibrate(model, traces, second.name if second else None, args.reliable_error)))
+    with open_client(args) as client:
+        second = acoustic_second_model(args.second_model, model.labels) if args.second_model else None
+        if client:
+            second = remote_second_model(client, model.labels, chosen_escalation(args, deadline_s=args.deadline))
+        if args.folds is None:
+            traces = calibrate.unseen_traces(model, clips, second)
+        else:
+            traces = calibrate.out_of_fold_traces(model, clips, second, args.folds, read_clips(args.noise))
+        print_json(asdict(calibrate.calibrate(model, traces, second, args.reliable_error)))

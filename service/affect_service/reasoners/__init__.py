@@ -9,6 +9,8 @@ from typing import Protocol
 from affect_runtime.errors import RemoteError
 from sdk.case import Case, Reply
 
+OMNI_7B = "Qwen/Qwen2.5-Omni-7B"
+
 Emit = Callable[[Reply], None]
 
 

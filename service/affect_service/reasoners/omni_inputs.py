@@ -4,7 +4,6 @@ transformers' own processor would pad every clip to 300 s, find special tokens i
 """
 
 from collections.abc import Sequence
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +83,9 @@ class OmniInputs:
 def _joined(parts: Sequence[Part]) -> list[Part]:
     """Neighbouring texts as one, since a token may span them."""
     joined: list[Part] = []
-    for is_text, run in groupby(parts, lambda part: isinstance(part, str)):
-        joined += ["".join(map(str, run))] if is_text else run
+    for part in parts:
+        if isinstance(part, str) and joined and isinstance(joined[-1], str):
+            joined[-1] += part
+        else:
+            joined.append(part)
     return joined

@@ -64,14 +64,8 @@ def label_probabilities(tokens: Sequence[Token], labels: Sequence[str], chosen: 
     for token in tokens:
         if len(open_after(said)) <= 1:
             break
-        roads = {
-            other: ends
-            for other in token.odds
-            if other
-            and other != token.text
-            and len(said + other) > opening.end()
-            and (ends := open_after(said + other))
-        }
+        others = [other for other in token.odds if other and other != token.text and len(said + other) > opening.end()]
+        roads = {other: ends for other in others if (ends := open_after(said + other))}
         total = token.odds[token.text] + sum(token.odds[other] for other in roads)
         for other, ends in roads.items():
             for label in ends:

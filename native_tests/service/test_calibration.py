@@ -1,0 +1,42 @@
+"""`calibrate --remote` and `evaluate --remote`."""
+
+import json
+import shutil
+
+import pytest
+
+import sdk
+from support.audio import write_corpus
+from support.commands import export
+
+
+@pytest.fixture(scope="module")
+def manifest(model, tmp_path_factory):
+    """Every row has the label that the scripted model answers."""
+    return write_corpus(tmp_path_factory.mktemp("corpus"), model.labels[-1:], (("valid", 10), ("test", 1)))
+
+
+def test_gain_labels_come_from_the_service(model, server, llm, manifest, tmp_path, capsys):
+    bundle = shutil.copytree(model.path, tmp_path / "bundle")
+    llm.script = lambda asked: 500 if asked.number == 5 else asked.tokens()
+    assert export("calibrate", bundle, manifest, "--remote", server.address) == 1
+    assert "HTTP 500" in capsys.readouterr().err
+    assert sdk.load_model(bundle).manifest == model.manifest
+    assert export("calibrate", bundle, manifest, "--remote", server.address, "--without", "memory") == 0
+    calibration = sdk.load_model(bundle).manifest.calibration
+    assert (calibration.second_model, calibration.measured["second_model_accuracy"]) == ("openai:scripted", 100)
+    assert "at the end:" in llm.asked[-1].text
+    assert list(llm.asked[-1].fields) == ["label", "rationale"]
+
+
+def test_evaluation_gives_a_dialogue_its_context(server, llm, manifest, capsys):
+    header, *rows = manifest.read_text().splitlines()
+    dialogue = manifest.with_name("dialogue.csv")
+    dialogue.write_text("\n".join([f"{header},dialogue,text", *(f"{row},one,some words" for row in rows)]))
+    for table, shared in ((manifest, False), (dialogue, True)):
+        llm.reset()
+        assert export("evaluate", table, "--remote", server.address, "--always") == 0
+        figures = json.loads(capsys.readouterr().out)
+        assert (figures["uar"], figures["remote_share"], figures["fallback_share"]) == (100, 100, 0)
+        last = llm.asked[-1]
+        assert ("some words" in last.text, "memory 1" in last.text, len(last.media) == 2) == (shared,) * 3
