@@ -23,7 +23,7 @@ def test_a_film_gets_decisions_and_rationales_that_quote_it(unsure, client, tmp_
     events = list(session.run(write_film(tmp_path / "film.mkv", sentences()[0])))
     (decision,), (rationale,) = of_type(events, sdk.Decision), of_type(events, sdk.Rationale)
     assert decision.source == "remote"
-    assert all(phrase in rationale.text for phrase in ("voice model hears", "device heard", "Hz", "WORDS"))
+    assert all(phrase in rationale.text for phrase in ("voice model hears", "device heard", "Hz", "check in"))
     assert "frame" not in rationale.text, "a grey picture shows no face"
 
 
