@@ -77,8 +77,10 @@ def lesson(case: Case, clip: Clip) -> tuple[Case, str, bool]:
     if known.get("memory") and not known.get("rationale"):  # the rationale would come first
         case = replace(case, wants_rationale=False)
     answer = {"label": clip.label} | {name: text for name, text in known.items() if text}
-    text, whole = json.dumps(answer, ensure_ascii=False), len(answer) > len(wanted_fields(case))
-    return case, text if whole else text[:-1] + ",", whole
+    # With no spaces, which is all that vLLM allows once it is told to stop runs of white space.
+    text = json.dumps(answer, ensure_ascii=False, separators=(",", ":"))
+    whole = len(answer) > len(wanted_fields(case))
+    return case, text if whole else text[:-1] + ',"', whole
 
 
 class _AnswerLoss(nn.Module):

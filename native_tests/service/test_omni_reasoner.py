@@ -2,6 +2,8 @@
 
 import csv
 import json
+import os
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -24,9 +26,23 @@ from sdk.case import Explanation
 from support.audio import RATE, sentences, speech
 from support.commands import export
 from support.escalating import a_case, grey, write_film
-from support.servers import Server
+from support.servers import Server, free_address
 
 LABELS = ("high", "low")
+
+# The small checkpoint has no template of its own.
+CHAT_TEMPLATE = (
+    "{% for message in messages %}<|im_start|>{{ message.role }}{{ '\\n' }}{% for part in message.content %}"
+    "{% if part.type == 'text' %}{{ part.text }}{% elif part.type == 'audio' %}<|audio_bos|><|AUDIO|><|audio_eos|>"
+    "{% else %}<|vision_bos|><|VIDEO|><|vision_eos|>{% endif %}{% endfor %}<|im_end|>{{ '\\n' }}{% endfor %}"
+    "<|im_start|>assistant{{ '\\n' }}"
+)
+VLLM_OPTIONS = [
+    "--max-model-len=8192",
+    '--limit-mm-per-prompt={"audio":2,"video":1,"image":0}',
+    '--media-io-kwargs={"video":{"num_frames":-1,"fps":2}}',
+    '--structured-outputs-config={"backend":"xgrammar","disable_any_whitespace":true}',
+]
 
 
 @pytest.fixture(scope="module")
@@ -62,9 +78,32 @@ def ask(reasoner, case):
     return replies
 
 
-def test_a_served_adapter_gives_what_it_was_taught(random_omni, adapter, manifest):
+@pytest.fixture
+def in_process(random_omni, adapter):
+    return ["--reasoner-model", random_omni, "--adapter", adapter]
+
+
+@pytest.fixture
+def vllm(random_omni, adapter):
+    """AFFECT_TEST_VLLM is the `vllm` command, from an environment of its own, with any options for this machine."""
+    if not (command := os.environ.get("AFFECT_TEST_VLLM")):
+        pytest.skip("AFFECT_TEST_VLLM is not set")
+    host, port = (address := free_address()).split(":")
+    program, *extra = command.split()
+    options = ["--host", host, "--port", port, "--chat-template", CHAT_TEMPLATE, *VLLM_OPTIONS, *extra]
+    options += ["--enable-lora", "--lora-modules", f"affect={adapter}"]
+    with subprocess.Popen([program, "serve", random_omni, *options], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert any("Application startup complete" in line for line in process.stderr)
+            yield ["--url", f"http://{address}/v1", "--reasoner-model", "affect"]
+        finally:
+            process.terminate()
+
+
+@pytest.mark.parametrize("runner", ["in_process", "vllm"])
+def test_a_served_adapter_gives_what_it_was_taught(runner, manifest, request):
     clips = read_clips([manifest])
-    with Server("--reasoner-model", random_omni, "--adapter", adapter) as server, sdk.Client(server.address) as client:
+    with Server(*request.getfixturevalue(runner)) as server, sdk.Client(server.address) as client:
         for clip, previous in zip(clips, predecessors(clips), strict=True):
             case = clip_case(clip, previous, LABELS, (), sdk.Escalation())
             judgement, explanation = client.reinterpret(case, 120)
@@ -118,10 +157,10 @@ def test_inputs_keep_text_literal_and_frames_in_order(random_omni):
 @pytest.mark.parametrize(
     ("columns", "wanted", "text"),
     [
-        ({}, {}, '{"label": "joy",'),
-        ({"rationale": "r"}, {}, '{"label": "joy", "rationale": "r",'),
-        ({"summary": "é"}, {}, '{"label": "joy", "memory": "é"}'),
-        ({"rationale": "r", "summary": "s"}, {"wants_memory": False}, '{"label": "joy", "rationale": "r"}'),
+        ({}, {}, '{"label":"joy","'),
+        ({"rationale": "r"}, {}, '{"label":"joy","rationale":"r","'),
+        ({"summary": "é"}, {}, '{"label":"joy","memory":"é"}'),
+        ({"rationale": "r", "summary": "s"}, {"wants_memory": False}, '{"label":"joy","rationale":"r"}'),
     ],
 )
 def test_only_what_the_manifest_gives_is_taught(columns, wanted, text):

@@ -44,7 +44,7 @@ class OmniChat:
     def answer(
         self, parts: Sequence[Part], schema: dict[str, Any], deadline: Deadline, write: Callable[[Piece], None]
     ) -> None:
-        spacing: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}  # as trained
+        spacing: Any = {"whitespace_flexible": False}  # as trained
         matcher = LLMatcher(self._vocabulary, LLMatcher.grammar_from_json_schema(schema, spacing), log_level=0)
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
