@@ -26,7 +26,7 @@ _MU_LAW = _mu_law_table()
 
 def decode_mu_law(data: bytes) -> Floats:
     """G.711."""
-    return _MU_LAW.take(np.frombuffer(data, np.uint8))
+    return np.asarray(_MU_LAW[np.frombuffer(data, np.uint8)])
 
 
 class OpusDecoder:
