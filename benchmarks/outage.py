@@ -26,7 +26,6 @@ parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.R
 parser.add_argument("--seconds", type=float, default=30, help="in each state")
 args = parser.parse_args()
 model, speech = replace(sdk.load_model(), policy=AlwaysReinterpret()), read_audio(DEMO)
-light = ("--transcriber=none", "--viewer=none")
 
 
 def push_live(name, client):
@@ -56,7 +55,7 @@ def time_recovery(client):
 
 
 print(describe("grpcio", "onnxruntime"))
-with serving(*light) as (server, address):
+with serving() as (server, address):
     client = sdk.Client(address)
     push_live("up", client)
     server.send_signal(signal.SIGSTOP)
@@ -64,5 +63,5 @@ with serving(*light) as (server, address):
     server.send_signal(signal.SIGCONT)
     time_recovery(client)
 push_live("killed", client)
-with serving(*light, listen=address), client:
+with serving(listen=address), client:
     time_recovery(client)

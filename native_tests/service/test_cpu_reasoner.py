@@ -24,7 +24,6 @@ def test_a_film_gets_decisions_and_rationales_that_quote_it(unsure, client, tmp_
     (decision,), (rationale,) = of_type(events, sdk.Decision), of_type(events, sdk.Rationale)
     assert decision.source == "remote"
     assert all(phrase in rationale.text for phrase in ("voice model hears", "device heard", "Hz", "check in"))
-    assert "frame" not in rationale.text, "a grey picture shows no face"
 
 
 def test_the_built_in_model_was_calibrated_on_this_reasoner(model, client):

@@ -68,14 +68,13 @@ def _add_reasoner(group: argparse._ArgumentGroup) -> None:
     )
     group.add_argument("--adapter", metavar="DIR", help="omni: from `affect-export train --reinterpreter`")
     group.add_argument("--acoustic-head", type=Path, metavar="FILE", help="cpu: from `affect-export train-acoustic`")
-    for option, default in (("--transcriber", "openai/whisper-base"), ("--viewer", "google/siglip-base-patch16-224")):
-        group.add_argument(
-            option,
-            type=lambda name: None if name == "none" else name,
-            default=default,
-            metavar="NAME",
-            help="cpu: for rationales; a hub name, a folder or none (default: %(default)s)",
-        )
+    group.add_argument(
+        "--transcriber",
+        type=lambda name: None if name == "none" else name,
+        default="openai/whisper-base",
+        metavar="NAME",
+        help="cpu: Whisper, for rationales; a hub name, a folder or none (default: %(default)s)",
+    )
 
 
 def _run(args: argparse.Namespace) -> None:
@@ -130,7 +129,7 @@ def _load_reasoner(args: argparse.Namespace) -> Reasoner:
         return PromptedReasoner(OmniChat(name, args.adapter))
     from affect_service.reasoners.cpu import BUILTIN_HEAD, CpuReasoner
 
-    return CpuReasoner(args.acoustic_head or BUILTIN_HEAD, args.transcriber, args.viewer)
+    return CpuReasoner(args.acoustic_head or BUILTIN_HEAD, args.transcriber)
 
 
 if __name__ == "__main__":

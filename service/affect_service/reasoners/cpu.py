@@ -12,8 +12,8 @@ from affect_runtime.frontend import SAMPLE_RATE, Floats
 from affect_runtime.trajectory import softmax
 from affect_service.acoustic import LONGEST_S, AcousticHead, AcousticModel
 from affect_service.reasoners import Deadline, Emit
-from affect_service.reasoners.perception import Transcriber, Viewer, loading
 from affect_service.reasoners.prosody import measure
+from affect_service.reasoners.transcriber import Transcriber, loading
 from sdk.case import Case, Explanation, Judgement
 
 BUILTIN_HEAD = Path(__file__).parents[1] / "acoustic.safetensors"
@@ -35,15 +35,14 @@ def fuse(labels: Sequence[str], voice: Mapping[str, float], device: Sequence[flo
 
 
 class CpuReasoner:
-    def __init__(self, head_file: Path, transcriber: str | None, viewer: str | None) -> None:
+    def __init__(self, head_file: Path, transcriber: str | None) -> None:
         head = AcousticHead.load(head_file)
         self.name, self.labels = f"cpu:{head.base}+{checksum(head_file)[:8]}", head.labels
         with loading(head.base):
             self._voice = AcousticModel(head)
         self._transcribe = Transcriber(transcriber) if transcriber else None
-        self._view = Viewer(viewer) if viewer else None
         # Two lines, so that no label waits behind another utterance's transcript.
-        self._judging, self._explaining = threading.Semaphore(), threading.Semaphore()
+        self._judging, self._transcribing = threading.Semaphore(), threading.Semaphore()
         self._hear(np.zeros(SAMPLE_RATE, np.float32), self.labels)  # the first call is several times slower
 
     def reinterpret(self, case: Case, deadline: Deadline, emit: Emit) -> None:
@@ -55,10 +54,11 @@ class CpuReasoner:
         label = max(probabilities, key=probabilities.__getitem__)
         emit(Judgement(label, probabilities, self.name))
         if case.wants_rationale or case.wants_memory:
-            with deadline.turn(self._explaining):
-                words = case.transcript or (self._transcribe(case.audio) if self._transcribe else "")
-                deadline.check()
-                rationale = self._rationale(case, voice, words) if case.wants_rationale else ""
+            words = case.transcript
+            if self._transcribe and not words:
+                with deadline.turn(self._transcribing):
+                    words = self._transcribe(case.audio)
+            rationale = _rationale(case, voice, words) if case.wants_rationale else ""
             emit(Explanation(rationale, _memory(case, label, words) if case.wants_memory else ""))
 
     def _check_labels(self, case: Case) -> None:
@@ -78,19 +78,18 @@ class CpuReasoner:
         mean = {label.casefold(): float(np.mean([belief[label] for belief in beliefs])) for label in self.labels}
         return {label: mean[label.casefold()] for label in labels if label.casefold() in mean}
 
-    def _rationale(self, case: Case, voice: dict[str, float], words: str) -> str:
-        text = f"The voice model hears {_leaders(voice)}"
-        if case.trajectory:
-            device = dict(zip(case.labels, case.trajectory[-1].probabilities, strict=True))
-            text += f"; the device heard {_leaders(device)}"
-        if unknown := [label for label in case.labels if label not in voice]:
-            text += f"; only the device can judge {', '.join(unknown)}"
-        noted = _prosody(case)
-        if self._view and case.frames and (sight := self._view(case.frames)):
-            noted.append(f"the middle frame best matches {sight[0]} ({sight[1]:.0%})")
-        if words:
-            noted.append(f'the words {"are" if case.transcript else "sound like"} "{_clipped(words)}"')
-        return f"{text}. Also noted, but not weighed: {'; '.join(noted)}." if noted else f"{text}."
+
+def _rationale(case: Case, voice: dict[str, float], words: str) -> str:
+    text = f"The voice model hears {_leaders(voice)}"
+    if case.trajectory:
+        device = dict(zip(case.labels, case.trajectory[-1].probabilities, strict=True))
+        text += f"; the device heard {_leaders(device)}"
+    if unknown := [label for label in case.labels if label not in voice]:
+        text += f"; only the device can judge {', '.join(unknown)}"
+    noted = _prosody(case)
+    if words:
+        noted.append(f'the words {"are" if case.transcript else "sound like"} "{_clipped(words)}"')
+    return f"{text}. Also noted, but not weighed: {'; '.join(noted)}." if noted else f"{text}."
 
 
 def _leaders(belief: Mapping[str, float]) -> str:
