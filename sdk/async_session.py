@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from affect_runtime.errors import SessionClosedError
+from affect_runtime.errors import BackendError, SessionClosedError
 from affect_runtime.pcm import Gap, Pcm
 from sdk.events import Event
 from sdk.session import CLOSED, StreamSession
@@ -68,12 +68,20 @@ class AsyncStreamSession:
     async def run(self, source: Source | AsyncIterable[Pcm | Gap]) -> AsyncIterator[Event]:
         """Hear anything that `StreamSession.run` does, or an asynchronous iterable of chunks."""
         if isinstance(source, AsyncIterable):
-            async for chunk in source:
-                heard = self.skip(chunk.duration_s, chunk.lost) if isinstance(chunk, Gap) else self.push(chunk)
-                for event in await heard:
-                    yield event
+            failure = None
+            try:
+                async for chunk in source:
+                    heard = self.skip(chunk.duration_s, chunk.lost) if isinstance(chunk, Gap) else self.push(chunk)
+                    for event in await heard:
+                        yield event
+            except (BackendError, SessionClosedError):
+                raise
+            except Exception as error:
+                failure = error
             for event in await self.flush():
                 yield event
+            if failure:  # raised only now, so that the utterance in progress has had its decision
+                raise failure
         else:
             # A chunk at a time, so that cancelling never waits for a quiet source's next event.
             batches = self._session._batches(source)

@@ -169,6 +169,8 @@ def _source(name: str, args: argparse.Namespace) -> Source:
         return microphone
     if name != "-":
         return name
+    if sys.stdin is None:
+        raise sdk.MediaError("Standard input is closed. Pipe audio into it, or name a file.")
     # Unbuffered, so that a live pipe is heard as it arrives.
     stdin = open(sys.stdin.fileno(), "rb", buffering=0, closefd=False)  # noqa: SIM115
     stdin.name = "standard input"

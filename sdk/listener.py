@@ -28,7 +28,7 @@ class Listener:
         self._tracker = Tracker(model.manifest, model.backend)
         self._utterance: Utterance | None = None
         self._utterances = 0
-        self._held = False
+        self.held = False
         self._restart(0.0, SAMPLE_RATE)
 
     @property
@@ -57,11 +57,11 @@ class Listener:
 
     def begin(self) -> None:
         self._break("flush")
-        self._held = True
+        self.held = True
 
     def flush(self) -> None:
         self._break("flush")
-        self._held = False
+        self.held = False
 
     def _break(self, reason: EndReason) -> None:
         """Hear what is buffered, end the utterance, and start a new grid of ticks from here."""
@@ -80,7 +80,7 @@ class Listener:
         self._preroll: deque[Tick] = deque(maxlen=PREROLL_TICKS)
 
     def _by_hand(self, _tick: Tick) -> Speech:
-        return Speech(self._held, self._held)
+        return Speech(self.held, self.held)
 
     def _advance(self, tick: Tick, hurry: bool) -> None:
         speech = self._detect(tick)

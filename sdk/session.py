@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack
 from functools import cache
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affect_runtime.errors import SessionClosedError, UsageError
-from affect_runtime.frontend import SAMPLE_RATE
+from affect_runtime.frontend import SAMPLE_RATE, Floats
 from affect_runtime.model import Model, load_model
 from affect_runtime.pcm import Gap, Pcm, PcmReader
 from affect_runtime.policy import Costs
@@ -126,12 +126,15 @@ class StreamSession:
     def reset(self) -> list[Event]:
         """Flush, then forget the memory, previous audio, frames, text and speaker. Time and numbering go on."""
         events = self.flush()
+        self._reader.restart()
         if self._escalator:
             self._escalator.context.forget()
         return events
 
     def run(self, source: Source) -> Generator[Event, None, None]:
         """Hear a media path, an open binary file, a `Microphone` or an iterable of chunks, then flush."""
+        if self._settings.manual and not self._open().held:
+            raise UsageError("A manual session hears nothing until begin(). Call it before run().")
         self._open()
         return self._run(source)
 
@@ -175,7 +178,8 @@ class StreamSession:
             escalator.recorded, escalator.patient = opened.recorded, microphone is None
             escalator.context.video = (opened.path, self._open().time_s) if opened.path else None
         try:
-            for chunk in opened:
+            failure: list[BaseException] = []
+            for chunk in _until_failure(opened, failure):
                 if isinstance(chunk, Gap):
                     self._open().skip(chunk)
                 else:
@@ -184,7 +188,10 @@ class StreamSession:
                 yield self._drain()
             self._flush()
             yield self._drain()
+            if failure:  # raised only now, so that the utterance in progress has had its decision
+                raise failure.pop()
         finally:
+            opened.reader.restart()
             if escalator:
                 escalator.recorded = escalator.patient = False
                 escalator.context.video = None
@@ -205,3 +212,11 @@ class StreamSession:
             self._escalator.collect(self._open().time_s)
         while self._outbox:
             yield self._outbox.popleft()
+
+
+def _until_failure(chunks: Iterable[Floats | Gap], failure: list[BaseException]) -> Iterator[Floats | Gap]:
+    """Ends quietly if the source fails, or is interrupted while it waits, and puts the cause in `failure`."""
+    try:
+        yield from chunks
+    except (Exception, KeyboardInterrupt) as error:
+        failure.append(error)

@@ -49,6 +49,8 @@ class Settings:
     pause_s: float = 0.6
 
     def __post_init__(self) -> None:
+        if not isinstance(self.costs, Costs):
+            raise UsageError(f"costs must be an sdk.Costs, not {self.costs!r}.")
         seconds("pause_s", self.pause_s, 0.1)
 
     @property

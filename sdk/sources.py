@@ -1,5 +1,6 @@
 """Turns anything that can be listened to into mono chunks and gaps."""
 
+import io
 import os
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass
@@ -41,6 +42,10 @@ def open_source(source: Source, reader: PcmReader) -> OpenSource:
     """`reader` is for bare chunks. Files and microphones bring their own format."""
     if isinstance(source, Microphone):
         return OpenSource(source, PcmReader(source.sample_rate, source.channels), microphone=source)
+    if isinstance(source, io.TextIOBase):
+        raise UsageError("That file is open as text. Open it with the mode 'rb', or pass its path.")
+    if isinstance(source, bytes | bytearray) and source.startswith((b"RIFF", b"OggS", b"fLaC", b"ID3")):
+        raise UsageError("Those bytes are a whole media file, and bytes are heard as bare PCM. Pass io.BytesIO(data).")
     if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
         from affect_runtime.media import decode_audio  # PyAV is slow to import
 

@@ -9,14 +9,13 @@ from pathlib import Path
 import numpy as np
 import torch
 from scipy import optimize, special, stats
-from sklearn.linear_model import LogisticRegression
 
 import sdk
 from affect_export.bundling import write_bundle
 from affect_export.checkpoint import Checkpoint
 from affect_export.clips import Clip, select, select_some, speaker_digests
 from affect_export.recipe import Recipe
-from affect_export.reliability import RISK, Reliability, Steps, fit_reliability
+from affect_export.reliability import RISK, Steps, fit_reliability
 from affect_export.second_model import SecondModel, consult
 from affect_export.stopping import COMMIT, REINTERPRET, WAIT, Heads, fit_policy
 from affect_export.torch_onnx import export_module
@@ -26,7 +25,7 @@ from affect_runtime.bundle import DETECTOR_FILE, Calibration
 from affect_runtime.errors import DataError
 from affect_runtime.files import staged
 from affect_runtime.frontend import Floats
-from affect_runtime.trajectory import FEATURES, softmax
+from affect_runtime.trajectory import softmax
 
 _FEWEST_UTTERANCES = 20
 _BOUND_CONFIDENCE = 0.9
@@ -63,7 +62,7 @@ def out_of_fold_traces(
         with tempfile.TemporaryDirectory() as scratch:
             checkpoint, bundle = Path(scratch, "checkpoint"), Path(scratch, "bundle")
             train(rest, checkpoint, Recipe.from_provenance(manifest.provenance), noise)
-            write_bundle(Checkpoint(checkpoint), bundle, manifest.precision, model.path / DETECTOR_FILE)
+            write_bundle(Checkpoint(checkpoint), bundle, manifest.precision, model.path / DETECTOR_FILE, rest)
             traces += record_traces(sdk.load_model(bundle, model.device), held)
     return traces
 
@@ -81,7 +80,6 @@ def calibrate(
     torch.manual_seed(0)
     steps = Steps.of(traces)
     reliability, odds = fit_reliability(steps)
-    _drop_reversed_corrections(reliability, steps, odds)
     heads = Heads(reliability, fit_policy(traces, steps, odds))
     costs = torch.tensor([[sdk.Costs.wait_per_s, sdk.Costs.remote, 0.0]])
     stops, _ = _stops(traces, heads.policy(steps.states, odds, costs.expand(len(odds), 3))[0])
@@ -127,18 +125,6 @@ def reliable_threshold(risks: Floats, wrong: Floats, error: float) -> float:
     errors, count = np.cumsum(wrong[order]), np.arange(1, len(risks) + 1)
     meets = stats.beta.ppf(_BOUND_CONFIDENCE, errors + 1, np.maximum(count - errors, 1e-9)) <= error
     return float(risks[order][meets][-1]) if meets.any() else 0.0
-
-
-def _drop_reversed_corrections(reliability: Reliability, steps: Steps, odds: torch.Tensor) -> None:
-    """A head whose correction got a negative weight falls back on confidence alone. `odds` are updated too.
-
-    That weight is an artefact: each member learns the other folds' error rate, which is high when its own is low.
-    """
-    doubt = -steps.states[:, FEATURES.index("confidence"), None].logit(1e-3)
-    for head in torch.nonzero(reliability.scaling[1] < 0)[:, 0]:
-        fitted = LogisticRegression().fit(doubt.numpy(), steps.outcomes[:, head].numpy())
-        reliability.scaling[:, head] = torch.tensor([fitted.coef_.item(), 0, fitted.intercept_.item()])
-        odds[:, head] = reliability.probabilities(steps.states, torch.zeros_like(odds))[:, head]
 
 
 def _refuse_seen(rows: Sequence[Clip], trained_on: Sequence[str], name: str) -> None:

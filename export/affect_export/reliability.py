@@ -161,4 +161,6 @@ def _platt(logits: Tensor, outcomes: Tensor) -> list[float]:
     if outcomes.min() == outcomes.max():  # never or always seen: Laplace's rule
         return [0.0, 0.0, float(((outcomes.sum() + 1) / (len(outcomes) + 2)).logit())]
     fitted = LogisticRegression().fit(logits.numpy(), outcomes.numpy())
+    if fitted.coef_[0, 1] < 0:  # a correction that points the wrong way is an artefact of the folds: drop it
+        fitted.fit(logits.numpy() * [1, 0], outcomes.numpy())
     return [*fitted.coef_[0].tolist(), float(fitted.intercept_[0])]

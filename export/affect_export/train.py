@@ -58,7 +58,7 @@ def train(
     recipe, rows, noise = (
         replace(recipe, labels=labels),
         select(clips, "train", labels),
-        select(noise, "train"),
+        select_some(noise, "train") if noise else [],
     )
     rng = np.random.default_rng(recipe.optimisation.seed)
     torch.manual_seed(recipe.optimisation.seed)

@@ -1,6 +1,7 @@
 """A resumable optimisation loop. Batches depend only on the seed and the step, so a resumed run is exact."""
 
 import math
+import pickle
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -36,7 +37,7 @@ class Job:
 
 def new_accelerator() -> Accelerator:
     """Mixed precision in bf16 on GPUs that have it. `accelerate launch` supplies the processes."""
-    bf16 = torch.cuda.is_available() and torch.cuda.is_bf16_supported()
+    bf16 = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
     return Accelerator(mixed_precision="bf16" if bf16 else "no")
 
 
@@ -95,7 +96,10 @@ def _rate(step: int, steps: int, warmup: float) -> float:
 def _restore(path: Path, job: Job, optimiser: Any) -> list[float]:
     if not path.exists():
         return []
-    state = torch.load(path, map_location="cpu", weights_only=True)
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
+        raise DataError(f"{path} is damaged. Delete it to start the run again.") from error
     if state["identity"] != job.identity:
         raise DataError(
             f"{path.parent} holds an unfinished run with other data or settings. "

@@ -1,5 +1,6 @@
 import asyncio
 import dataclasses
+import io
 import itertools
 
 import numpy as np
@@ -144,6 +145,10 @@ def test_bad_audio_is_named_and_loses_nothing(model, chunk, message):
         lambda: sdk.StreamSession().begin(),
         lambda: sdk.Costs(wait_per_s=float("nan")),
         lambda: sdk.load_model(threads=0),
+        lambda: sdk.StreamSession(costs=0.1),
+        lambda: sdk.StreamSession(manual=True).run(DEMO),
+        lambda: list(sdk.StreamSession().run(DEMO.read_bytes())),
+        lambda: list(sdk.StreamSession().run(io.StringIO())),
     ],
 )
 def test_bad_settings_are_refused(mistake):
@@ -159,6 +164,25 @@ def test_close_settles_the_utterance_and_then_refuses(model):
     for call in (lambda: session.push(b""), session.flush, lambda: session.run(DEMO)):
         with pytest.raises(sdk.SessionClosedError):
             call()
+
+
+@pytest.mark.parametrize("failure", [sdk.MediaError, KeyboardInterrupt])
+def test_a_source_that_fails_still_gets_its_decision(model, failure):
+    def unplugged():
+        yield speech()[: 2 * RATE]
+        raise failure
+
+    events = []
+    with pytest.raises(failure):
+        for event in sdk.StreamSession(model, costs=sdk.Costs(wait_per_s=0)).run(unplugged()):
+            events.append(event)
+    assert [event.type for event in events[-2:]] == ["decision", "speech_ended"]
+
+
+def test_half_a_sample_does_not_outlive_a_reset(model):
+    session = sdk.StreamSession(model)
+    assert session.push(b"\1") + session.reset() == []
+    assert len(of_type(session.run(int16(speech()).tobytes()), sdk.Decision)) == 3
 
 
 def test_asyncio_gives_the_same_events(model):

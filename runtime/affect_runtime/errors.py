@@ -68,3 +68,5 @@ def require(module: str, extra: str) -> ModuleType:
         raise MissingExtraError(
             f"{error.name} is not installed. In the affect-sdk checkout, run: pip install '.[{extra}]'"
         ) from error
+    except (ImportError, OSError) as error:  # such as a shared library that an upgrade removed
+        raise MissingExtraError(f"{module} is installed but cannot load: {error}. Install it again.") from error

@@ -49,6 +49,10 @@ class PcmReader:
         self.channels = whole_number("channels", channels, 1, 64)
         self._carry = b""
 
+    def restart(self) -> None:
+        """Drop any part of a sample: the next bytes begin another stream."""
+        self._carry = b""
+
     def read(self, pcm: Pcm) -> Floats:
         """A new mono array. A chunk that raises leaves the reader as it was."""
         if isinstance(pcm, memoryview) and pcm.itemsize > 1:
