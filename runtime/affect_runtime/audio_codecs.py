@@ -18,7 +18,7 @@ _CLIP_CODECS = {"flac": "flac", "wav": "pcm_s16le"}
 def _mu_law_table() -> Floats:
     codes = 255 - np.arange(256)
     magnitudes = ((8 * (codes & 15) + 132) << (codes >> 4 & 7)) - 132
-    return (np.where(codes & 128, -magnitudes, magnitudes) / 32768).astype(np.float32)
+    return np.asarray(np.where(codes & 128, -magnitudes, magnitudes) / 32768, np.float32)
 
 
 _MU_LAW = _mu_law_table()
