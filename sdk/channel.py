@@ -120,7 +120,7 @@ def _requests(
 ) -> Generator[pb.ListenRequest, None, None]:
     """Mono floats go as they are, so that the server hears exactly what a local session would."""
     rate, time_s = source.reader.sample_rate, 0.0
-    if escalation and source.recorded:
+    if escalation and source.microphone is None:  # reading fast must never cause fallbacks
         escalation = replace(escalation, wait=True)
     yield pb.ListenRequest(config=wire.config_message(rate, settings, escalation))
     frames: Iterator[tuple[float, Rgb]] = iter(())

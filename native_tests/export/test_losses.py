@@ -5,7 +5,7 @@ import torch
 from affect_export.calibrate import fit_temperature, reliable_threshold
 from affect_export.evaluate import Outcome, summarise
 from affect_export.prefixes import Prefix, PrefixSet, prefix_loss, prefix_weights
-from affect_export.reliability import RISK, Steps, fit_reliability, reliability_loss
+from affect_export.reliability import RISK, Steps, _platt, fit_reliability, reliability_loss
 from affect_export.stopping import COMMIT, REINTERPRET, WAIT, fit_policy
 from affect_export.task import Task
 from affect_export.traces import Trace
@@ -84,3 +84,10 @@ def test_a_missed_clip_counts_as_wrong():
         [Outcome(label, decision, 1, 1, 0) for label, decision in (("a", right), ("a", None), ("b", right))]
     )
     assert (figures["uar"], figures["accuracy"], figures["reliable_accuracy"]) == (25, 33.33, 50)
+
+
+def test_a_correction_that_points_the_wrong_way_is_dropped():
+    doubt, correction = torch.randn(2, 4000, generator=torch.Generator().manual_seed(0))
+    outcomes = torch.bernoulli((doubt + correction).sigmoid(), generator=torch.Generator().manual_seed(1))
+    assert _platt(torch.stack([doubt, correction], 1), outcomes) == pytest.approx([1, 1, 0], abs=0.15)
+    assert _platt(torch.stack([doubt, -correction], 1), outcomes)[1] == 0

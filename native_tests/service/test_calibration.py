@@ -4,11 +4,8 @@ import json
 import shutil
 
 import pytest
-import torch
 
 import sdk
-from affect_export.calibrate import _drop_reversed_corrections
-from affect_export.reliability import Reliability, Steps
 from support.audio import write_corpus
 from support.commands import export
 
@@ -43,12 +40,3 @@ def test_evaluation_gives_a_dialogue_its_context(server, llm, manifest, capsys):
         assert (figures["uar"], figures["remote_share"], figures["fallback_share"]) == (100, 100, 0)
         last = llm.asked[-1]
         assert ("some words" in last.text, "memory 1" in last.text, len(last.media) == 2) == (shared,) * 3
-
-
-def test_a_correction_that_points_the_wrong_way_is_dropped():
-    confidence, draws = torch.rand(2, 4000, 1, generator=torch.Generator().manual_seed(0))
-    steps, odds = Steps(confidence, (draws > confidence).float().expand(-1, 3), None), torch.zeros(4000, 3)
-    reliability = Reliability([], torch.tensor([[2.0, 2, 2], [-0.5, 0.5, 0], [1, 1, 1]]))
-    _drop_reversed_corrections(reliability, steps, odds)
-    torch.testing.assert_close(odds[:, :1], 1 - confidence, atol=0.04, rtol=0)
-    assert (reliability.scaling[1].tolist(), odds[:, 1:].sum()) == ([0, 0.5, 0], 0)

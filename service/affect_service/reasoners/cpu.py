@@ -22,6 +22,7 @@ BUILTIN_HEAD = Path(__file__).parents[1] / "acoustic.safetensors"
 VOICE_WEIGHT, DEVICE_WEIGHT = 0.43, 0.43
 
 _REMEMBERED, _REMEMBERED_CHARS = 4, 200
+_TRANSCRIBER_WAIT_S = 1.0
 
 
 def fuse(labels: Sequence[str], voice: Mapping[str, float], device: Sequence[float] | None) -> Floats:
@@ -55,9 +56,12 @@ class CpuReasoner:
         emit(Judgement(label, probabilities, self.name))
         if case.wants_rationale or case.wants_memory:
             words = case.transcript
-            if self._transcribe and not words:
-                with deadline.turn(self._transcribing):
+            # Under load the words are left out. Queueing for them would hold the slots that labels need.
+            if self._transcribe and not words and self._transcribing.acquire(timeout=_TRANSCRIBER_WAIT_S):
+                try:
                     words = self._transcribe(case.audio)
+                finally:
+                    self._transcribing.release()
             rationale = _rationale(case, voice, words) if case.wants_rationale else ""
             emit(Explanation(rationale, _memory(case, label, words) if case.wants_memory else ""))
 

@@ -3,7 +3,9 @@
 import base64
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 import openai
 
@@ -16,11 +18,12 @@ from affect_service.reasoners.chat import ALTERNATIVES, MAX_TOKENS, SYSTEM, Audi
 
 class OpenAiChat:
     def __init__(self, url: str, model: str, key: str | None) -> None:
-        if not url.startswith(("http://", "https://")):
-            raise UsageError("--url must begin with http:// or https://, as in http://127.0.0.1:8000/v1.")
         self.name, self._model = f"openai:{model}", model
+        # Plain HTTP never goes through the environment's proxy, which would see the audio and the key.
+        connection = openai.DefaultHttpxClient(trust_env=_scheme(url) == "https")
         # Given no key, the library would send this server the user's OPENAI_API_KEY.
-        self._completions: Any = openai.OpenAI(base_url=url, api_key=key or "none", max_retries=0).chat.completions
+        client = openai.OpenAI(base_url=url, api_key=key or "none", max_retries=0, http_client=connection)
+        self._completions: Any = client.chat.completions
 
     def answer(
         self, parts: Sequence[Part], schema: dict[str, Any], deadline: Deadline, write: Callable[[Piece], None]
@@ -57,6 +60,14 @@ class OpenAiChat:
             raise RemoteError("unavailable", "The model server gave no whole answer. Check that it runs.") from None
 
 
+def _scheme(url: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts.scheme
+    raise UsageError("--url must be an HTTP or HTTPS address, as in http://127.0.0.1:8000/v1.")
+
+
 def _content(part: Part) -> dict[str, Any]:
     if isinstance(part, str):
         return {"type": "text", "text": part}
@@ -71,6 +82,8 @@ def _token(scored: Any) -> Token:
     def text(entry: Any) -> bytes:
         return bytes(entry.bytes) if entry.bytes else str(entry.token).encode(errors="replace")
 
+    if not scored.top_logprobs:  # with no alternatives, every label would look certain
+        raise RemoteError("failed_precondition", "The model gave no top_logprobs. Use a server that has them.")
     # vLLM reports an impossible token as -9999, which would leave nothing to divide by.
-    odds = {text(entry): math.exp(max(entry.logprob, -100)) for entry in (*(scored.top_logprobs or ()), scored)}
+    odds = {text(entry): math.exp(max(entry.logprob, -100)) for entry in (*scored.top_logprobs, scored)}
     return Token(text(scored), odds)
