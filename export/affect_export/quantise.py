@@ -12,8 +12,8 @@ from affect_runtime.matrices import INT4_BLOCK, pack_int4
 # Small, and the most sensitive: the first layer sees raw features, and the others feed the decoder and the scores.
 _KEPT_FLOAT = ("encoder.conv1", "encoder.project", "decoder.answers")
 
-_GROUP = 16 * INT4_BLOCK
-_DAMPING = 0.02
+_GROUP = 32 * INT4_BLOCK
+_DAMPING = 0.003
 
 
 def stored_matrix(name: str, weight: Tensor, inputs: Tensor, precision: str) -> dict[str, NDArray[Any]]:
@@ -78,7 +78,7 @@ def _feedback(inputs: Tensor) -> Tensor:
     """Lower-triangular F. The output error is least when row k aims at weight[k] - F[k, :k] @ error[:k]."""
     hessian = (inputs.T @ inputs).double()
     # With few rows for its size the estimate is mostly noise, so lean further on its diagonal.
-    trust = len(inputs) / (len(inputs) + len(hessian) / 2)
+    trust = len(inputs) / (len(inputs) + len(hessian) / 10)
     hessian = trust * hessian + torch.diag((1 - trust) * hessian.diag() + _DAMPING * hessian.diag().mean() + 1e-12)
     upper: Tensor = torch.linalg.cholesky(hessian.flip(0, 1)).flip(0, 1)  # hessian = upper @ upper.T
     return (upper / upper.diag()).T.float().contiguous()
