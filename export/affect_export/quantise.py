@@ -14,6 +14,7 @@ _KEPT_FLOAT = ("encoder.conv1", "encoder.project", "decoder.answers")
 
 _GROUP = 32 * INT4_BLOCK
 _DAMPING = 0.003
+_RUN = 32  # rows whose feedback from earlier runs is one matrix product
 
 
 def stored_matrix(name: str, weight: Tensor, inputs: Tensor, precision: str) -> dict[str, NDArray[Any]]:
@@ -70,7 +71,7 @@ def to_int4(weight: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
     Rows are taken in independent groups, which keeps the cost linear in the layer's width.
     """
     groups = zip(weight.contiguous().split(_GROUP), inputs.split(_GROUP, 1), strict=True)
-    integers, scales = zip(*(_round_group(rows, _feedback(columns)) for rows, columns in groups), strict=True)
+    integers, scales = zip(*(_round_group(rows, columns) for rows, columns in groups), strict=True)
     return torch.cat(integers), torch.cat(scales).T
 
 
@@ -94,16 +95,17 @@ def _block_scale(block: Tensor) -> Tensor:
     return scales.gather(0, errors.argmin(0, keepdim=True))[0]
 
 
-def _round_group(weight: Tensor, feedback: Tensor) -> tuple[Tensor, Tensor]:
+def _round_group(weight: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    scales = torch.stack([_block_scale(block) for block in weight.split(INT4_BLOCK)])
+    # The loudest inputs go first, while there are still many rows left to cancel their errors.
+    order = inputs.square().sum(0).argsort(descending=True, stable=True)
+    weight, feedback, places = weight[order], _feedback(inputs[:, order]), order.tolist()
     integers, error = torch.empty_like(weight, dtype=torch.int8), torch.empty_like(weight)
-    scales = []
-    for start in range(0, len(weight), INT4_BLOCK):
-        block = slice(start, start + INT4_BLOCK)
-        targets = weight[block] - feedback[block, :start] @ error[:start]
-        scale = _block_scale(targets)
-        scales.append(scale)
+    for start in range(0, len(weight), _RUN):
+        targets = weight[start : start + _RUN] - feedback[start : start + _RUN, :start] @ error[:start]
         for row, target in enumerate(targets, start):
+            scale = scales[places[row] // INT4_BLOCK]
             rounded = ((target - feedback[row, start:row] @ error[start:row]) / scale).round_().clamp_(-8, 7)
-            integers[row] = rounded
+            integers[places[row]] = rounded
             torch.sub(rounded * scale, weight[row], out=error[row])
-    return integers, torch.stack(scales)
+    return integers, scales
