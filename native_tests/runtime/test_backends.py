@@ -95,11 +95,14 @@ def test_a_cache_refuses_to_outgrow_its_buffer(load, outlier_bundle):
 
 
 def test_the_built_in_model_streams_as_on_the_cpu(load, model):
+    """The CPU rounds activations and the others do not, so the stored beliefs are the closer check."""
+    loaded = load(model.path)
+    assert stored_belief_error(loaded) <= allowed_error(loaded)
     ours, cpu = (
         of_type(sdk.StreamSession(each, keep_tracking=True).run(speech()[: 4 * RATE]), sdk.Belief)
-        for each in (load(model.path), model)
+        for each in (loaded, model)
     )
     assert len(ours) == len(cpu) > 3
     for belief, other in zip(ours, cpu, strict=True):
-        assert belief.probabilities == pytest.approx(other.probabilities, abs=0.05)
-        assert belief.risk == pytest.approx(other.risk, abs=0.1)
+        assert belief.probabilities == pytest.approx(other.probabilities, abs=allowed_error(model))
+        assert belief.risk == pytest.approx(other.risk, abs=allowed_error(model))

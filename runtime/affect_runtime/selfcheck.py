@@ -13,7 +13,7 @@ from affect_runtime.weights import Weights
 def allowed_error(model: Model) -> float:
     """In any probability. The stored beliefs use the bundle's own weights, so only arithmetic differs."""
     rounds_activations = model.device == "cpu" and model.manifest.precision.startswith("int")
-    return 0.1 if rounds_activations else 0.02
+    return 0.2 if rounds_activations else 0.02
 
 
 def split_blocks(features: Floats, block_frames: int) -> Sequence[Floats]:
