@@ -133,9 +133,9 @@ class StreamSession:
 
     def run(self, source: Source) -> Generator[Event, None, None]:
         """Hear a media path, an open binary file, a `Microphone` or an iterable of chunks, then flush."""
-        if self._settings.manual and not self._open().held:
+        listener = self._open()
+        if self._settings.manual and not listener.held:
             raise UsageError("A manual session hears nothing until begin(). Call it before run().")
-        self._open()
         return self._run(source)
 
     def close(self) -> list[Event]:

@@ -13,7 +13,7 @@ from affect_runtime.trajectory import softmax
 from affect_service.acoustic import LONGEST_S, AcousticHead, AcousticModel
 from affect_service.reasoners import Deadline, Emit
 from affect_service.reasoners.prosody import measure
-from affect_service.reasoners.transcriber import Transcriber, loading
+from affect_service.reasoners.transcriber import Transcriber
 from sdk.case import Case, Explanation, Judgement
 
 BUILTIN_HEAD = Path(__file__).parents[1] / "acoustic.safetensors"
@@ -39,8 +39,7 @@ class CpuReasoner:
     def __init__(self, head_file: Path, transcriber: str | None) -> None:
         head = AcousticHead.load(head_file)
         self.name, self.labels = f"cpu:{head.base}+{checksum(head_file)[:8]}", head.labels
-        with loading(head.base):
-            self._voice = AcousticModel(head)
+        self._voice = AcousticModel(head)
         self._transcribe = Transcriber(transcriber) if transcriber else None
         # Two lines, so that no label waits behind another utterance's transcript.
         self._judging, self._transcribing = threading.Semaphore(), threading.Semaphore()

@@ -1,7 +1,5 @@
 """Tells the CPU reasoner what was said."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -14,22 +12,18 @@ from affect_service.acoustic import LONGEST_S
 _TOKENS_PER_S = 8  # more than anyone speaks; it cuts short Whisper's loops on noise
 
 
-@contextmanager
-def loading(source: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise DataError(f"Cannot load {source}: {reason} Check the name, and that the hub can be reached.") from error
-
-
 class Transcriber:
     """Whisper, in the language that it hears."""
 
     def __init__(self, source: str) -> None:
-        with loading(source):
+        try:
             self._processor: Any = WhisperProcessor.from_pretrained(source)
             self._model: Any = WhisperForConditionalGeneration.from_pretrained(source, dtype=torch.float32).eval()
+        except (OSError, ValueError) as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise DataError(
+                f"Cannot load {source}: {reason} Check the name, and that the hub can be reached."
+            ) from error
 
     @torch.inference_mode()
     def __call__(self, samples: Floats) -> str:
