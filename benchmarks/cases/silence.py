@@ -25,8 +25,8 @@ from benchmarks.report import Report, Row, Target, duration, scaling
 from benchmarks.speech import pcm, quiet, sentences
 from sdk.case import Case, Reply
 
-_LENGTH_S, _PACED_S = 600, 5
-_LIVE = Way(20)
+_LENGTH_S, _PACED_S = 600, 20
+_LIVE, _SHARE = Way(20), "% of a core"
 
 
 class _Mute:
@@ -45,17 +45,18 @@ def _detector_s(model: sdk.Model) -> float:
     return meter.cpu_s / ticks * TICKS_PER_S
 
 
-def _paced(model: sdk.Model) -> str:
-    """A core that has slept is slower, and each wake-up costs more than the push that follows it."""
-    chunk, shares = pcm(quiet(_LIVE.chunk_ms / 1000)), []
+def _paced(model: sdk.Model) -> list[float]:
+    """The share of a core with a session, and with the sleeps alone. A core that has slept is slower."""
+    data, size, shares = pcm(quiet(_PACED_S)), 2 * SAMPLE_RATE * _LIVE.chunk_ms // 1000, []
+    chunks = [data[first : first + size] for first in range(0, len(data), size)]
     for hear in (sdk.StreamSession(model).push, len):
         meter = Meter()
         with meter.working():
-            for _ in range(_PACED_S * 1000 // _LIVE.chunk_ms):
+            for chunk in chunks:
                 time.sleep(_LIVE.chunk_ms / 1000)
                 hear(chunk)
         shares.append(meter.cpu_s / _PACED_S)
-    return "Paced in real time at 16 kHz, it takes {:.2%} of a core, and the sleeps alone take {:.2%}.".format(*shares)
+    return shares
 
 
 def _waiting(bench: Bench) -> str:
@@ -79,7 +80,12 @@ def run(bench: Bench) -> Report:
         for pushes, share in ((tenths[_LIVE], 10), (whole[_LIVE], 1)):
             size, floor = f"{_LENGTH_S // share} s", f"the detector's network: {duration(floor_s * _LENGTH_S / share)}"
             report.rows.append(Row(f"20 ms, {khz}", size, pushes.times_s, pushes.cpu_s / share, peak_mb, floor))
-        report.targets.append(Target(1, f"Silence, {khz}, unpaced", 100 * large_s / _LENGTH_S, 0.3, "% of a core"))
+        report.targets.append(Target(1, f"Silence, {khz}, unpaced", 100 * large_s / _LENGTH_S, 0.3, _SHARE))
     report.targets.append(scaling("silence", costs))
-    report.notes.append(f"{_paced(model)}\n{_waiting(bench)}")
+    paced, sleeps = _paced(model)
+    report.targets.append(
+        Target(1, "Silence in real time, less the caller's sleeps", 100 * (paced - sleeps), 0.3, _SHARE)
+    )
+    report.notes.append(f"In real time at 16 kHz, it takes {paced:.2%} of a core, and the sleeps alone {sleeps:.2%}.")
+    report.notes.append(_waiting(bench))
     return report

@@ -11,9 +11,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import signal
 
 import sdk
 from affect_export.evaluate import AlwaysReinterpret
+from affect_runtime import ticks
 from affect_runtime.pcm import PcmReader
 from sdk.case import Judgement
 from sdk.options import DEMO
@@ -52,6 +54,28 @@ def test_a_files_frames_are_joined_up_to_its_gaps_and_its_damage(monkeypatch):
     assert sizes == [1600, 640, sdk.Gap(1.0), 320]
     with pytest.raises(sdk.MediaError, match="damaged"):
         next(chunks)
+
+
+@pytest.mark.parametrize("snr_db", [40, 5])
+@pytest.mark.parametrize("rumble", [0, 0.99])
+def test_a_still_room_is_not_analysed_and_no_speech_is_lost_to_that(model, monkeypatch, rumble, snr_db):
+    sentence, spectra, window_power = sentences()[0], [], ticks.window_power
+    audio = np.concatenate([silence(20), sentence, silence(20), sentence, silence(2)])
+    room = signal.lfilter([1], [1, -rumble], np.random.default_rng(0).standard_normal(len(audio)))
+    audio += room * sentence.std() / room.std() / 10 ** (snr_db / 20)
+    monkeypatch.setattr(ticks, "window_power", lambda span: spectra.append(1) or window_power(span))
+
+    def heard():
+        spectra.clear()
+        events = list(sdk.StreamSession(model).run(audio))
+        return [(end.start, end.end) for end in of_type(events, sdk.SpeechEnded) if end.reason == "pause"], len(spectra)
+
+    spans, analysed = heard()
+    monkeypatch.setattr("affect_runtime.detector._Stillness.lasts", lambda self, tick: False)
+    awake, every = heard()
+    assert len(spans) == len(awake) == 2
+    assert np.allclose(spans, awake, atol=0.11)
+    assert analysed < every / 2
 
 
 def test_a_closed_session_holds_nothing(model):

@@ -14,7 +14,8 @@ OPUS_RATE = 48_000
 
 _CLIP_CODECS = {"flac": "flac", "wav": "pcm_s16le"}
 # Each frame costs both ends some Python. These are the longest that every FLAC decoder must take.
-_CLIP_OPTIONS = {"flac": {"frame_size": "4608"}, "wav": {}}
+# The lowest level takes half the time of the default, for a twentieth more bytes.
+_CLIP_OPTIONS = {"flac": {"frame_size": "4608", "compression_level": "0"}, "wav": {}}
 
 
 def _mu_law_table() -> Floats:

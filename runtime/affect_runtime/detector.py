@@ -15,6 +15,9 @@ from affect_runtime.ticks import TICK_FRAMES, Tick
 DETECTOR_MELS = 64
 HINDSIGHT_TICKS = 3
 
+_STILL_TICKS, _STILL_RANGE, _SURELY_NOT_SPEECH = 10, 1.6, 0.1
+_COMB_SAMPLES = 8  # a difference over this lag passes speech, and weakens rumble and hum
+
 
 class Speech(NamedTuple):
     now: float
@@ -44,11 +47,27 @@ class Detector:
         return self._kind(self._session)
 
 
+class _Stillness:
+    """A second with no speech, over which the level has varied by 2 dB at most. The network can sleep through that."""
+
+    def __init__(self) -> None:
+        self._energies: deque[float] = deque(maxlen=_STILL_TICKS)
+
+    def lasts(self, tick: Tick) -> bool:
+        band, energies = tick.samples[_COMB_SAMPLES:] - tick.samples[:-_COMB_SAMPLES], self._energies
+        energies.append(float(band.dot(band)))
+        return len(energies) == _STILL_TICKS and max(energies) <= _STILL_RANGE * min(energies)
+
+    def end(self) -> None:
+        self._energies.clear()
+
+
 class _OwnStream:
     """Its arrays are bound once. The network is so small that handing them over at each tick would add a quarter."""
 
     def __init__(self, session: Any) -> None:
         self._session, self._binding = session, session.io_binding()
+        self._stillness = _Stillness()
         self._mel = np.zeros((TICK_FRAMES, DETECTOR_MELS), np.float32)
         self._state, self._next_state = np.zeros((2, *session.get_inputs()[1].shape), np.float32)
         self._speech = np.zeros(len(Speech._fields), np.float32)
@@ -60,10 +79,15 @@ class _OwnStream:
                 bind(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
 
     def __call__(self, tick: Tick) -> Speech:
+        if self._stillness.lasts(tick):
+            return Speech(0.0, 0.0)
         self._mel[:] = log_mel(tick.power, DETECTOR_MELS)
         self._session.run_with_iobinding(self._binding)
         self._state[:] = self._next_state
-        return Speech(*self._speech.tolist())
+        speech = Speech(*self._speech.tolist())
+        if speech.now > _SURELY_NOT_SPEECH:
+            self._stillness.end()
+        return speech
 
 
 class _SileroStream:

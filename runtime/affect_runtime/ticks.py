@@ -5,7 +5,6 @@ what makes events independent of chunking to the last bit.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,9 +19,18 @@ _SPAN = TICK_SAMPLES - HOP + WINDOW
 _AHEAD_S = 0.006  # the last window's overhang (2.5 ms) plus the resampler's delay
 
 
-class Tick(NamedTuple):
-    samples: Floats  # (1600,) at 16 kHz
-    power: Floats  # (10, 201)
+class Tick:
+    def __init__(self, span: Floats) -> None:
+        self.samples = span[_BEHIND : _BEHIND + TICK_SAMPLES]  # at 16 kHz
+        self._span = span
+        self._power: Floats | None = None
+
+    @property
+    def power(self) -> Floats:
+        """(10, 201). Worked out when it is first needed, which in a still room is never."""
+        if self._power is None:
+            self._power = window_power(self._span)
+        return self._power
 
 
 def to_ticks(seconds: float) -> int:
@@ -87,7 +95,7 @@ class Ticker:
         self._audio = np.concatenate([self._audio, samples])
         while len(self._audio) >= _SPAN:
             span, self._audio = self._audio[:_SPAN], self._audio[TICK_SAMPLES:]
-            yield Tick(span[_BEHIND : _BEHIND + TICK_SAMPLES], window_power(span))
+            yield Tick(span)
 
 
 def clip_ticks(samples: Floats) -> list[Tick]:
