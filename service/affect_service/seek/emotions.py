@@ -27,7 +27,7 @@ WORDINGS = {
     "love": "love, loving, affectionate, tender, romantic, adoring, fond, kissing, hugging, heartwarming, flirting",
     "neutral": "neutral, calm, flat, matter-of-fact, deadpan, monotone, emotionless, no emotion, without feeling,"
     " no particular feeling, plain, indifferent, level voice, even tone, casual, businesslike, unbothered, composed,"
-    " detached, expressionless, ordinary voice, stating a fact, robotic, offhand, calmly, flatly",
+    " detached, expressionless, ordinary voice, stating a fact, offhand, calmly, flatly",
     "pride": "pride, proud, triumphant, boasting, bragging, smug, cocky, showing off, victorious, gloating",
     "sadness": "sad, sadness, unhappy, crying, tearful, close to tears, sobbing, heartbroken, miserable, gloomy,"
     " depressed, dejected, downcast, sorrowful, mournful, grieving, glum, feeling down, feeling low, feeling blue,"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -42,16 +43,19 @@ _FUNCTION = _words(
     " him her his them their first also though whole way"
 )
 _FILLER = _RECALLING | _SPEAKING | _MANNER | _FUNCTION
+_UNSEEN = _FILLER - _words("man woman guy lady people") | {","}
 _NEGATIONS = _words("not never isn't wasn't weren't didn't don't doesn't hardly")
 
-_NEXT = re.compile(r",? (?:and |but )?(?:then|next|(?:right |just )?after (?:that|which)|afterwards|followed by)\b")
+_NEXT = re.compile(
+    r",? (?:and |but )?(?:then|next(?! to| door)|(?:right |just )?after (?:that|which)|afterwards|followed by)\b"
+)
 _CLAUSE = re.compile(
     r"[,.;:?!()]+(?:\s|$)| [-\u2013\u2014]+ | (?=as (?:if|though) |sounding |in an? [\w -]+ (?:voice|tone))"
 )
 _LIKENESS = re.compile(r"as (?:if|though)\b|like (?:it|they|he|she)\b")
 _PHRASES = re.compile(rf"\b(?:{'|'.join(w for ws in WORDINGS.values() for w in ws.split(', ') if ' ' in w)})\b")
 _FEELING_WORD, _FEELING_CLAUSE = 0.66, 0.55
-_SHARPNESS = 25.0
+_SHARPNESS, _UNDERTONE_SHARPNESS = 25.0, 40.0
 
 
 class QueryReader:
@@ -80,6 +84,10 @@ class QueryReader:
         emotions = tuple(self._emotions(feelings).tolist()) if feelings else None
         return Intent(tuple(topics), ", ".join(sights) or text, emotions)
 
+    def undertone(self, description: str) -> Floats:
+        """For each emotion, how likely a scene like this makes it, though no feeling is named."""
+        return softmax(_UNDERTONE_SHARPNESS * self._nearness([description])[0])
+
     def _divide(self, words: list[str]) -> tuple[list[str], list[str]]:
         """A clause's phrases of feeling, and its words if it says more than those."""
         clause, content = " ".join(words), [word for word in words if word not in _FILLER]
@@ -106,6 +114,12 @@ class QueryReader:
     def _emotions(self, feelings: Sequence[str]) -> Floats:
         nearness = self._nearness(feelings)
         return softmax(_SHARPNESS * softmax(10 * nearness.max(1)) @ nearness)
+
+
+def details(description: str) -> list[str]:
+    """Its runs of words of substance: "a dog barks at the red van" has "dog barks" and "red van"."""
+    words = re.findall(r"[\w'-]+|,", description.lower())
+    return [" ".join(run) for unseen, run in groupby(words, _UNSEEN.__contains__) if not unseen]
 
 
 def _reports_speech(words: Sequence[str]) -> bool:

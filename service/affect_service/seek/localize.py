@@ -14,7 +14,6 @@ LONGEST_CLIP_S = 22.0
 
 _COARSE, _CLIPS = 24, 4
 _MOST_LINES, _LINE_GAP_S = 4, 2.5
-_PICTURE_DROP = 1.5
 _SCENE_S, _SNAP_S = 6.0, 4.0
 _BLIND_CLIP_S = 15.0
 
@@ -55,9 +54,9 @@ class Localize:
         return [Stretch(start_s, min(start_s + _BLIND_CLIP_S, end_s)) for start_s in starts]
 
     def _refine(self, clip: Stretch) -> Stretch:
-        fit = self._relevance.fit(clip)
-        if fit.picture > fit.words:
-            grown = self._run_of_pictures(clip)
+        fit, sights = self._relevance.fit(clip), self._relevance.sights
+        if sights and fit.picture > fit.words and inside(self._index.pictures, clip):
+            grown = sights.scene_around(clip)
         else:
             grown = max(self._runs_of_lines(clip), key=lambda run: self._relevance.fit(run).words, default=clip)
         return snap(self._index, grown)
@@ -69,20 +68,6 @@ class Localize:
                 for last in range(seed, min(first + _MOST_LINES, len(lines))):
                     if all(overlap_s(lines[i], lines[i + 1]) >= -_LINE_GAP_S for i in range(first, last)):
                         yield Stretch(lines[first].start, lines[last].end)
-
-    def _run_of_pictures(self, clip: Stretch) -> Stretch:
-        """Outwards from the best picture, as far as those taken in do more good than harm."""
-        pictures, odds = self._index.pictures, self._relevance.picture_odds
-        peak = max(inside(pictures, clip), key=lambda i: odds[i])
-        level = max(odds[peak] - _PICTURE_DROP, (odds[peak] + np.median(odds)) / 2)
-        near = inside(pictures, Stretch(pictures[peak].at - LONGEST_CLIP_S / 2, pictures[peak].at + LONGEST_CLIP_S / 2))
-
-        def reach(side: list[int]) -> int:
-            gains = np.cumsum([0, *((odds[i] - level) * (pictures[i].end - pictures[i].start) for i in side)])
-            return [peak, *side][int(gains.argmax())]
-
-        first, last = reach([i for i in reversed(near) if i < peak]), reach([i for i in near if i > peak])
-        return Stretch(pictures[first].start, pictures[last].end)
 
 
 def snap(index: Index, clip: Stretch) -> Stretch:

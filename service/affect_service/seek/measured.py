@@ -70,6 +70,8 @@ class MeasuredAnalyst:
             mood = f"Picture: its mood is nearest to {EMOTIONS[int(seen.argmax())]}"
             evidence += [Evidence(picture.start, picture.end, "picture", f'Caption: "{caption}"')]
             evidence += [Evidence(*moment.clip, "picture", mood)]
+            if fit.picture > fit.words and not intent.emotions:
+                seen = seen * self._reader.undertone(intent.picture)
             fits = " fit the query, and" if fit.picture > 0 else ""
             cite(f'The pictures{fits} are described by a small model as "{caption}"', "picture")
         return Summary(likeliest_emotion(index, intent, moment.clip, seen), tuple(claims), tuple(evidence))
@@ -91,8 +93,8 @@ class MeasuredAnalyst:
 
 
 def _best_picture(relevance: Relevance, clip: Stretch) -> Picture:
-    pictures = relevance.index.pictures
-    return pictures[max(inside(pictures, clip), key=lambda i: relevance.picture_odds[i])]
+    assert relevance.sights
+    return relevance.index.pictures[relevance.sights.likeliest(clip)]
 
 
 def _mood(relevance: Relevance, clip: Stretch) -> Floats:

@@ -13,7 +13,7 @@ from affect_service.seek.relevance import Relevance, chance
 THRESHOLD = 0.4
 
 _ADJACENT_S = 0.5
-_LESSER_ODDS = 2.0
+_LESSER_ODDS = 1.3
 
 
 class Perception:

@@ -7,16 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from affect_runtime.frontend import Floats
 from affect_service.seek.analyst import Intent
 from affect_service.seek.emotions import voice_support
 from affect_service.seek.encoders import PictureEncoder, SentenceEncoder
 from affect_service.seek.index import Index, Timed, Track
+from affect_service.seek.sights import Sights
 
 NOTHING = -20.0
 
 _WORDS_EVEN, _WORDS_SLOPE = 0.32, 18.0
-_PICTURE_EVEN, _PICTURE_SLOPE = 0.05, 80.0
 _VOICE_WITH_WORDS, _VOICE_WITH_PICTURE, _VOICE_ALONE = 1.0, 0.25, 2.5
 _VOICE_ERRS = 0.04
 _TELLING_CHARS, _SHORT_LINE = 12, 0.1
@@ -44,19 +43,12 @@ class Fit(NamedTuple):
 class Relevance:
     def __init__(self, index: Index, intent: Intent, sentences: SentenceEncoder, pictures: PictureEncoder) -> None:
         self.index, self._intent = index, intent
-        self._lines, self._voices, self._pictures = Track(index.lines), Track(index.voices), Track(index.pictures)
+        self._lines, self._voices = Track(index.lines), Track(index.voices)
         self._topics = sentences(intent.topics) if index.lines and intent.topics else None
-        self.picture_odds: Floats = np.zeros(0, np.float32)
-        if index.pictures:
-            # A memory is seldom all in one frame, so its first and last two thirds count too.
-            words = intent.picture.split()
-            most = -(-2 * len(words) // 3)
-            texts = pictures.texts([intent.picture, " ".join(words[:most]), " ".join(words[-most:])])
-            cosines = index.picture_vectors @ np.average(texts, 0, (2, 1, 1)) - [one.usual for one in index.pictures]
-            self.picture_odds = np.asarray(_PICTURE_SLOPE * (cosines - _PICTURE_EVEN))
+        self.sights = Sights(index, intent.picture, pictures) if index.pictures else None
 
     def fit(self, stretch: Timed) -> Fit:
-        lines, shown = self._lines.inside(stretch), self.picture_odds[self._pictures.inside(stretch)]
+        lines, shown = self._lines.inside(stretch), self.sights.odds(stretch) if self.sights else None
         voices, voice = [self.index.voices[i].probabilities for i in self._voices.inside(stretch)], 1.0
         if voices and self._intent.emotions:
             voice = _VOICE_ERRS + (1 - _VOICE_ERRS) * float(voice_support(voices) @ self._intent.emotions)
@@ -68,8 +60,8 @@ class Relevance:
             words += _VOICE_WITH_WORDS * np.log(voice)
         elif voices and self._intent.emotions and not self._intent.topics:
             words = _VOICE_ALONE * np.log(voice / _VOICE_ALONE_EVEN)
-        if len(shown):
-            picture = (shown.max() + shown.mean()) / 2 + _VOICE_WITH_PICTURE * np.log(voice)
+        if shown is not None:
+            picture = shown + _VOICE_WITH_PICTURE * np.log(voice)
         return Fit(float(words), float(picture), voice)
 
     def _likeness(self, lines: list[int]) -> float:
