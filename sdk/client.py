@@ -88,12 +88,13 @@ class Client:
         costs: Costs | None = None,
         keep_tracking: bool = False,
         pause_s: float = Settings.pause_s,
+        adapt: bool = True,
     ) -> Generator[Event, None, None]:
         """`StreamSession.run` on the server, so that no model runs here. Raises `RemoteError` if the call fails.
 
         With `escalation`, the server's reasoner takes the unsure utterances.
         """
-        settings = Settings(costs or Costs(), keep_tracking, pause_s=pause_s, goals=goals or Goals())
+        settings = Settings(costs or Costs(), keep_tracking, pause_s=pause_s, goals=goals or Goals(), adapt=adapt)
         return self._channel.listen(open_source(source, PcmReader(sample_rate, channels)), settings, escalation)
 
     def seek(

@@ -24,6 +24,7 @@ def add_listen(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="DIR", help="a bundle (default: the built-in model)")
     parser.add_argument("--json", action="store_true", help="print every event as a line of JSON")
     parser.add_argument("--keep-tracking", action="store_true", help="go on with beliefs after a decision")
+    parser.add_argument("--no-adapt", action="store_true", help="judge each utterance without regard to earlier ones")
     parser.add_argument("--raw", type=int, metavar="RATE", help="standard input is bare 16-bit PCM at this rate")
     parser.add_argument("--channels", type=int, default=1, metavar="N", help="of --raw input (default: 1)")
     parser.add_argument("--thin", action="store_true", help="run no model here: stream all the audio to --remote")
@@ -67,6 +68,7 @@ def _hearing(args: argparse.Namespace, client: sdk.Client | None) -> Callable[[S
         "costs": sdk.Costs(args.wait_cost, args.remote_cost),
         "goals": chosen_goals(args),
         "keep_tracking": args.keep_tracking,
+        "adapt": not args.no_adapt,
     }
     if client and args.thin:
         return partial(client.listen, **options)

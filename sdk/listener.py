@@ -26,7 +26,7 @@ class Listener:
     def __init__(self, model: Model, settings: Settings, outbox: deque[Event], escalator: "Escalator | None") -> None:
         self._model, self._settings, self._outbox, self._escalator = model, settings, outbox, escalator
         self._budget = Budget(model.plan(settings.costs, settings.goals, remote=escalator is not None))
-        self._tracker = model.new_tracker()
+        self._tracker, self._adaptation = model.new_tracker(), model.new_adaptation() if settings.adapt else None
         self._utterance: Utterance | None = None
         self._utterances = 0
         self.held = False
@@ -69,6 +69,12 @@ class Listener:
         self._break("flush")
         self.held = False
 
+    def forget(self) -> None:
+        if self._adaptation:
+            self._adaptation.forget()
+        if self._escalator:
+            self._escalator.context.forget()
+
     def _break(self, reason: EndReason) -> None:
         """Hear what is buffered, end the utterance, and start a new grid of ticks from here."""
         try:
@@ -109,9 +115,8 @@ class Listener:
     def _start(self) -> Utterance:
         span = Span(len(self._preroll), self._settings.pause_ticks, to_ticks(self._model.manifest.schedule.cap_s))
         start_s = self._time(self._ticks - 1 - span.ticks)
-        utterance = Utterance(
-            self._utterances, start_s, span, self._model, self._tracker, self._settings, self._budget, self._escalator
-        )
+        shared = (self._model, self._tracker, self._adaptation, self._settings, self._budget, self._escalator)
+        utterance = Utterance(self._utterances, start_s, span, *shared)
         for tick in self._preroll:
             utterance.hear(tick)
         self._outbox.append(SpeechStarted(utterance.number, self._time(self._ticks), start_s))

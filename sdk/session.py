@@ -48,6 +48,7 @@ class StreamSession:
         keep_tracking: go on emitting beliefs after an utterance's decision.
         pause_s: the silence that ends an utterance.
         manual: detect nothing. Utterances run from `begin` to `flush`.
+        adapt: correct each belief for the voices and the microphone that the session has heard so far.
     """
 
     def __init__(
@@ -63,11 +64,12 @@ class StreamSession:
         keep_tracking: bool = False,
         pause_s: float = Settings.pause_s,
         manual: bool = False,
+        adapt: bool = True,
     ) -> None:
         if not isinstance(model, Model | None):
             raise UsageError(f"model must come from sdk.load_model(path), not be {model!r}.")
         self._reader = PcmReader(sample_rate, channels)
-        self._settings = Settings(costs or Costs(), keep_tracking, manual, pause_s, goals or Goals())
+        self._settings = Settings(costs or Costs(), keep_tracking, manual, pause_s, goals or Goals(), adapt)
         self.model = model or _builtin_model()
         self._outbox: deque[Event] = deque()
         self._held, self._room = b"", 0
@@ -139,11 +141,10 @@ class StreamSession:
         return list(self._drain())
 
     def reset(self) -> list[Event]:
-        """Flush, then forget the memory, previous audio, frames, text and speaker. Time and numbering go on."""
+        """Flush, then forget the voices heard, and all that a reasoner would be told. Time and numbering go on."""
         events = self.flush()
         self._reader.restart()
-        if self._escalator:
-            self._escalator.context.forget()
+        self._open().forget()
         return events
 
     def run(self, source: Source) -> Generator[Event, None, None]:

@@ -49,6 +49,7 @@ class Settings:
     manual: bool = False
     pause_s: float = 0.6
     goals: Goals = field(default_factory=Goals)
+    adapt: bool = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.costs, Costs):

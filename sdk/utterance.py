@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from affect_runtime.adaptation import Adaptation
 from affect_runtime.budget import Budget
 from affect_runtime.endpointing import EndReason, Span
 from affect_runtime.frontend import Floats
@@ -27,16 +28,18 @@ class Utterance:
         span: Span,
         model: Model,
         tracker: Tracker,
+        adaptation: Adaptation | None,
         settings: Settings,
         budget: Budget,
         escalator: "Escalator | None",
     ) -> None:
         self.number, self.start_s, self.span = number, start_s, span
         self._model, self._tracker, self._settings, self._escalator = model, tracker, settings, escalator
-        self._budget = budget
+        self._adaptation, self._budget = adaptation, budget
         self._beliefs: list[Floats] = []
         self._read_ticks: list[int] = []
         self._audio: list[Floats] = []
+        self._deciding_steps = 0
         self._vetoed = self._settled = self._escalated = self._reliable = False
         tracker.reset()
 
@@ -53,13 +56,15 @@ class Utterance:
         if fresh:
             belief, self._vetoed = self._tracker.read(heard_ticks * TICK_FRAMES)
             self._read_ticks.append(heard_ticks)
-            self._beliefs.append(belief)
+            self._beliefs.append(self._adaptation.correct(belief) if self._adaptation else belief)
         elif self._settled:
             return []
         verdict, answer = self._judge(ended), self._answer()
         action = None if self._settled else verdict.action
         self._reliable = verdict.risk is not None and verdict.risk < self._budget.plan.reliable_risk
         events: list[Event] = []
+        if action:
+            self._deciding_steps = len(self._beliefs)
         if fresh:
             end_s = self._time(heard_ticks, now_s)
             events.append(Belief(self.number, now_s, self.start_s, end_s, *answer, verdict.risk, action))
@@ -76,6 +81,8 @@ class Utterance:
         events = self.step(now_s, ended=True) if is_speech else []
         if self._settled:
             self._budget.count(self._escalated)
+            if self._adaptation:  # from the deciding belief, so that `keep_tracking` changes no later decision
+                self._adaptation.learn(self._beliefs[self._deciding_steps - 1])
         end_s = self._time(self.span.voiced_ticks, now_s)
         return [
             *events,

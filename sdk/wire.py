@@ -70,6 +70,7 @@ def config_message(sample_rate: int, settings: Settings, escalation: Escalation 
         remote_cost=settings.costs.remote,
         keep_tracking=settings.keep_tracking,
         pause_s=settings.pause_s,
+        omit_adaptation=not settings.adapt,
         goals=pb.Goals(**vars(settings.goals)),
         escalation=_escalation_message(escalation) if escalation else None,
     )

@@ -24,14 +24,17 @@ from affect_export.tempering import fit_tempering, unfamiliar
 from affect_export.torch_onnx import export_module
 from affect_export.traces import FEWEST_UTTERANCES, Trace, record_traces, uncalibrated
 from affect_export.train import default_recipe, train
+from affect_runtime.adaptation import scores
 from affect_runtime.backends.base import HEAD_OUTPUTS
 from affect_runtime.bundle import DETECTOR_FILE, Calibration, Defaults
 from affect_runtime.errors import DataError
 from affect_runtime.files import staged
+from affect_runtime.frontend import Floats
 from affect_runtime.planning import make_plan
 from affect_runtime.tables import Tables
 
 _MOST_COPIES = 500
+_FEWEST_OF_A_LABEL = 10
 
 
 def unseen_traces(model: sdk.Model, clips: Sequence[Clip], second: SecondModel | None) -> list[Trace]:
@@ -112,7 +115,7 @@ def calibrate(
     heads = Heads(reliability, fit_policy(traces, steps, odds, aims))
     rehearsal = rehearse(traces, steps, odds, heads.policy)
     graph = export_module(heads, {"state": steps.states[:1].clone(), "costs": torch.ones(1, 3)}, list(HEAD_OUTPUTS))
-    tables = Tables(tempering.familiarity, rehearsal).to_bytes()
+    tables = Tables(tempering.familiarity, rehearsal, _typical_scores(traces)).to_bytes()
     heads_file, tables_file = f"reliability-{_digest(graph)}.onnx", f"tables-{_digest(tables)}.npz"
     calibration = Calibration(
         heads_file,
@@ -138,6 +141,13 @@ def calibrate(
     )
     _install(model, {heads_file: graph, tables_file: tables}, calibration)
     return calibration
+
+
+def _typical_scores(traces: Sequence[Trace]) -> Floats | None:
+    """None if a label has too few utterances to tell."""
+    heard = scores(np.stack([trace.moments[-1].beliefs[-1] for trace in traces]))
+    by_label = [heard[[trace.answer == label for trace in traces]] for label in range(heard.shape[1])]
+    return np.stack([own.mean(0) for own in by_label]) if min(map(len, by_label)) >= _FEWEST_OF_A_LABEL else None
 
 
 def _refuse_seen(rows: Sequence[Clip], trained_on: Sequence[str], name: str) -> None:

@@ -1,7 +1,9 @@
 """Scores a bundle by streaming clips through a real session."""
 
+import random
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from tqdm import tqdm
 
@@ -21,17 +23,27 @@ class AlwaysReinterpret:
         return Verdict("reinterpret" if moment.ended and moment.is_speech else "wait")
 
 
+def as_conversations(clips: Sequence[Clip], by: str) -> list[Clip]:
+    """Shuffled into a `dialogue` for each "speaker", for each speaker's clips of one "label", or for "all"."""
+
+    def name(clip: Clip) -> str:
+        return repr({"speaker": [clip.speaker], "label": [clip.speaker, clip.label], "all": []}[by])
+
+    shuffled = sorted(random.Random(0).sample(clips, len(clips)), key=name)
+    return [replace(clip, columns={**clip.columns, "dialogue": name(clip)}) for clip in shuffled]
+
+
 def stream_clips(
     new_session: Callable[[], sdk.StreamSession], clips: Sequence[Clip], in_context: bool = False
 ) -> tuple[list[Outcome], float]:
-    """Each clip's outcome in a session of its own, and the real-time factor.
+    """Each clip's outcome, and the real-time factor. A `dialogue`'s neighbouring rows share a session.
 
-    `in_context` is for a remote: a `dialogue`'s neighbouring rows share a session, which gets their words and frames.
+    `in_context` is for a remote, which gets each row's words and frames.
     """
     outcomes, dialogue, compute_s, audio_s = [], "", 0.0, 0.0
     for clip in tqdm(clips, "streaming clips"):
         samples = clip.audio()
-        before, dialogue = dialogue, clip.columns.get("dialogue", "") if in_context else ""
+        before, dialogue = dialogue, clip.columns.get("dialogue", "")
         if not dialogue or dialogue != before:
             session = new_session()
         started = time.perf_counter()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
+from affect_runtime.adaptation import Adaptation
 from affect_runtime.backends import open_backend
 from affect_runtime.backends.base import Backend
 from affect_runtime.bundle import BUILTIN, DETECTOR_FILE, Manifest, open_bundle
@@ -49,6 +50,10 @@ class Model:
 
     def new_tracker(self) -> Tracker:
         return Tracker(self.manifest, self.backend, self.tables.familiarity if self.tables else None)
+
+    def new_adaptation(self) -> Adaptation | None:
+        typical = self.tables.typical_scores if self.tables else None
+        return None if typical is None else Adaptation(typical)
 
     def plan(self, costs: Costs, goals: Goals, remote: bool) -> Plan:
         """Raises `UsageError` for a goal that this model cannot meet."""

@@ -140,7 +140,7 @@ class Explanation(_message.Message):
     def __init__(self, rationale: _Optional[str] = ..., memory: _Optional[str] = ...) -> None: ...
 
 class ListenConfig(_message.Message):
-    __slots__ = ("encoding", "sample_rate", "channels", "wait_cost_per_s", "remote_cost", "keep_tracking", "pause_s", "manual", "escalation", "goals")
+    __slots__ = ("encoding", "sample_rate", "channels", "wait_cost_per_s", "remote_cost", "keep_tracking", "pause_s", "manual", "escalation", "goals", "omit_adaptation")
     ENCODING_FIELD_NUMBER: _ClassVar[int]
     SAMPLE_RATE_FIELD_NUMBER: _ClassVar[int]
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
@@ -151,6 +151,7 @@ class ListenConfig(_message.Message):
     MANUAL_FIELD_NUMBER: _ClassVar[int]
     ESCALATION_FIELD_NUMBER: _ClassVar[int]
     GOALS_FIELD_NUMBER: _ClassVar[int]
+    OMIT_ADAPTATION_FIELD_NUMBER: _ClassVar[int]
     encoding: Encoding
     sample_rate: int
     channels: int
@@ -161,7 +162,8 @@ class ListenConfig(_message.Message):
     manual: bool
     escalation: EscalationConfig
     goals: Goals
-    def __init__(self, encoding: _Optional[_Union[Encoding, str]] = ..., sample_rate: _Optional[int] = ..., channels: _Optional[int] = ..., wait_cost_per_s: _Optional[float] = ..., remote_cost: _Optional[float] = ..., keep_tracking: bool = ..., pause_s: _Optional[float] = ..., manual: bool = ..., escalation: _Optional[_Union[EscalationConfig, _Mapping]] = ..., goals: _Optional[_Union[Goals, _Mapping]] = ...) -> None: ...
+    omit_adaptation: bool
+    def __init__(self, encoding: _Optional[_Union[Encoding, str]] = ..., sample_rate: _Optional[int] = ..., channels: _Optional[int] = ..., wait_cost_per_s: _Optional[float] = ..., remote_cost: _Optional[float] = ..., keep_tracking: bool = ..., pause_s: _Optional[float] = ..., manual: bool = ..., escalation: _Optional[_Union[EscalationConfig, _Mapping]] = ..., goals: _Optional[_Union[Goals, _Mapping]] = ..., omit_adaptation: bool = ...) -> None: ...
 
 class Goals(_message.Message):
     __slots__ = ("within_s", "reliable_error", "escalate")

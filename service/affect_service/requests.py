@@ -94,7 +94,8 @@ def read_options(config: pb.ListenConfig) -> dict[str, Any]:
         rationale=not wanted.omit_rationale,
     )
     goals = Goals(**fields_of(config.goals))
-    return vars(Settings(costs, config.keep_tracking, config.manual, pause_s, goals)) | {"escalation": escalation}
+    settings = Settings(costs, config.keep_tracking, config.manual, pause_s, goals, not config.omit_adaptation)
+    return vars(settings) | {"escalation": escalation}
 
 
 def _given(message: Any, name: str, default: Any) -> Any:

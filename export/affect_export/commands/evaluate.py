@@ -19,6 +19,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_manifests(parser)
     parser.add_argument("--model", metavar="DIR", help="a bundle (default: the built-in model)")
     parser.add_argument("--split", choices=("train", "valid", "test"), default="test", help="default: %(default)s")
+    parser.add_argument(
+        "--conversation",
+        choices=("speaker", "label", "all"),
+        help="let one session adapt to each speaker's clips, to those of one label, or to all (default: none adapts)",
+    )
     parser.add_argument("--tables", action="store_true", help="add the paper's tables, from a second pass")
     parser.add_argument("--report", type=Path, metavar="DIR", help="write those tables and plots here as well")
     parser.add_argument("--record", metavar="NAME", help="keep the figures in the bundle's manifest under this name")
@@ -35,24 +40,30 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     _check(args)
-    from affect_export.evaluate import AlwaysReinterpret, stream_clips
+    from affect_export.evaluate import AlwaysReinterpret, as_conversations, stream_clips
     from affect_export.outcomes import Scores
 
     model = sdk.load_model(args.model, args.device, args.threads, detector=args.detector)
     clips, manifest = read_clips(args.manifests), model.manifest
-    rows, channel = _through_channel(select_some(clips, args.split, model.labels), args)
+    rows, noted = _through_channel(select_some(clips, args.split, model.labels), args)
+    if args.conversation:
+        rows, noted = as_conversations(rows, args.conversation), noted | {"conversation": args.conversation}
     costs, goals = sdk.Costs(args.wait_cost, args.remote_cost), chosen_goals(args)
     escalation = chosen_escalation(args, deadline_s=args.deadline, wait=True)
     alone, as_run = (model.plan(costs, goals, remote).prices for remote in (False, bool(args.remote)))
     with open_client(args) as client:
         reasoner = {"reasoner": client.info()["reasoner"]} if client else {}
         followed = replace(model, policy=AlwaysReinterpret()) if args.always else model
-        new_session = partial(
-            sdk.StreamSession, followed, remote=client, escalation=escalation, costs=costs, goals=goals
-        )
+        options: dict[str, Any] = {
+            "escalation": escalation,
+            "costs": costs,
+            "goals": goals,
+            "adapt": bool(args.conversation),
+        }
+        new_session = partial(sdk.StreamSession, followed, remote=client, **options)
         outcomes, real_time_factor = stream_clips(new_session, rows, in_context=client is not None)
         scores = Scores(outcomes)
-        kept = scores.summary(remote=client is not None) | reasoner | channel
+        kept = scores.summary(remote=client is not None) | reasoner | noted
         kept |= {
             "clips_with_other_labels": len(select(clips, args.split)) - len(rows),
             "speakers_heard_in_training": len(
@@ -81,6 +92,8 @@ def _check(args: argparse.Namespace) -> None:
         raise sdk.UsageError("--record changes a bundle. Name it with --model.")
     if args.always and not args.remote:
         raise sdk.UsageError("--always needs a service. Give --remote HOST:PORT.")
+    if args.conversation and (args.tables or args.report):
+        raise sdk.UsageError("The paper's tables judge each clip alone. Leave out --conversation.")
     if args.snr_db is not None and not args.noise:
         raise sdk.UsageError("--snr-db needs recordings of noise. Give --noise MANIFEST.")
     for module in ("tqdm", "scipy"):
