@@ -1,8 +1,9 @@
 """Changes to a recording that must not change what a model hears in it, and sounds that are not speech."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft, ndimage, signal
 
 from affect_runtime.frontend import SAMPLE_RATE, Floats
@@ -38,9 +39,13 @@ def equalise(samples: Floats, rng: Rng, most_db: float) -> Floats:
 
 def reverberate(samples: Floats, rng: Rng) -> Floats:
     """Another room: a direct path and an exponentially decaying diffuse tail."""
-    size = int(rng.uniform(0.15, 0.8) * SAMPLE_RATE)
-    response = (rng.standard_normal(size) * np.logspace(0, -3, size)).astype(np.float32)
-    response *= decibels(rng.uniform(-14, 2)) / np.linalg.norm(response)
+    return _echoed(samples, rng.standard_normal(int(rng.uniform(0.15, 0.8) * SAMPLE_RATE)), rng, -14, 2)
+
+
+def _echoed(samples: Floats, echoes: NDArray[np.float64], rng: Rng, least_db: float, most_db: float) -> Floats:
+    """The echoes die away by 60 dB, and together have a level in that range against the direct sound."""
+    response = (echoes * np.logspace(0, -3, len(echoes))).astype(np.float32)
+    response *= decibels(rng.uniform(least_db, most_db)) / np.linalg.norm(response)
     response[0] = 1
     return np.asarray(signal.fftconvolve(samples, response)[: len(samples)], np.float32)
 
@@ -125,7 +130,21 @@ def rerecord(samples: Floats, backgrounds: Backgrounds, rng: Rng) -> Floats:
     return equalise(samples, rng, 6) if rng.random() < 0.55 else samples
 
 
-def in_studio(samples: Floats, rng: Rng) -> Floats:
+def from_afar(samples: Floats, backgrounds: Backgrounds, rng: Rng) -> Floats:
+    """The same utterance across a room, where its echoes may be louder than it is, and noise nearly as loud."""
+    if rng.random() < 0.3:
+        samples = change_speed(samples, rng, 0.06)
+    if (kind := rng.random()) < 0.8:
+        size = int(rng.uniform(0.15, 0.9) * SAMPLE_RATE)
+        # Single reflections come first, and thicken into a tail.
+        density = np.minimum((np.arange(size) / SAMPLE_RATE / rng.uniform(0.02, 0.1)) ** 2 + 0.02, 1)
+        samples = _echoed(samples, rng.standard_normal(size) * (rng.random(size) < density) / density**0.5, rng, -6, 11)
+    if kind > 0.2:
+        samples = samples + backgrounds.draw(len(samples), rng) * rms(samples) * decibels(-rng.uniform(4, 20))
+    return equalise(samples, rng, 6) if rng.random() < 0.5 else samples
+
+
+def in_studio(samples: Floats, _backgrounds: Backgrounds, rng: Rng) -> Floats:
     """The same utterance with less background, and perhaps a slightly different voice.
 
     In one room, a shout stands further above the background than a murmur. A model that learns this takes any clean
@@ -135,3 +154,8 @@ def in_studio(samples: Floats, rng: Rng) -> Floats:
     if rng.random() < 0.5:
         samples = change_speed(samples, rng, 0.1)
     return equalise(samples, rng, 8) if rng.random() < 0.7 else samples
+
+
+Place = Callable[[Floats, Backgrounds, Rng], Floats]
+PLACES: tuple[Place, ...] = (from_afar, in_studio, from_afar, rerecord)
+"""The small models hear a clip in each of these in turn."""

@@ -14,7 +14,6 @@ from affect_export.train_loop import Job, new_accelerator, optimise
 from affect_service.pooling import PoolingHead
 
 _TOKENS = 16
-_MIXING = 0.7
 
 
 class Example(NamedTuple):
@@ -39,20 +38,22 @@ def fit_head(
     folder: Path,
     identity: str,
     style: float,
+    mixing: float,
     report: Callable[[], str] = lambda: "",
 ) -> list[float]:
     """Continues from the state in `folder`, if there is one. Returns each step's loss.
 
-    `style` is the noise that each clip's channels get, in deviations.
+    `style` is the noise that each clip's channels get, in deviations. `mixing` is mixup's alpha, or 0 for none.
     """
 
     def batch_loss(model: nn.Module, batch: Sequence[int], rng: Rng) -> Tensor:
         chosen, device = [examples[index] for index in batch], head.mean.device
         tokens = torch.stack([_some_tokens(example, rng) for example in chosen]).to(device, torch.float32)
         targets = torch.stack([example.target for example in chosen]).to(device)
-        # Blends of two clips (mixup), with each channel shifted and scaled as another voice or microphone might.
-        own = torch.from_numpy(rng.beta(_MIXING, _MIXING, (len(batch), 1))).to(targets)
-        tokens, targets = tokens.roll(1, 0).lerp(tokens, own[..., None]), targets.roll(1, 0).lerp(targets, own)
+        if mixing:
+            own = torch.from_numpy(rng.beta(mixing, mixing, (len(batch), 1))).to(targets)
+            tokens, targets = tokens.roll(1, 0).lerp(tokens, own[..., None]), targets.roll(1, 0).lerp(targets, own)
+        # Each channel is shifted and scaled, as by another voice or microphone.
         scale, shift = style * torch.randn(2, len(batch), 1, tokens.shape[2], device=device)
         tokens = tokens + scale * (tokens - head.mean) + shift * head.deviation
         return nn.functional.cross_entropy(model(tokens), targets)

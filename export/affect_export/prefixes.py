@@ -58,12 +58,9 @@ class PrefixSet:
     def __len__(self) -> int:
         return round(len(self._utterances) * (1 + _NOT_SPEECH_SHARE * self._task.has_veto))
 
-    def prefixes(self, index: int, rng: augment.Rng, studio: bool = False) -> list[Prefix]:
-        """Every prefix, or `sampled` of them drawn by weight: the same loss in expectation, for less work.
-
-        With `studio`, augmentation takes background away, and otherwise adds it.
-        """
-        samples, answer = self._sound(index, rng, studio)
+    def prefixes(self, index: int, rng: augment.Rng, place: augment.Place = augment.rerecord) -> list[Prefix]:
+        """Every prefix, or `sampled` of them drawn by weight: the same loss in expectation, for less work."""
+        samples, answer = self._sound(index, rng, place)
         mel = utterance_mel(samples, self._task)
         lengths = np.array(self._task.schedule.prefixes(len(mel) // TICK_FRAMES)) * TICK_FRAMES
         weights = prefix_weights(len(lengths))
@@ -82,7 +79,7 @@ class PrefixSet:
         samples = self._utterances[index][0]
         return samples, self._task.front_end.features(utterance_mel(samples, self._task))
 
-    def _sound(self, index: int, rng: augment.Rng, studio: bool) -> tuple[Floats, int]:
+    def _sound(self, index: int, rng: augment.Rng, place: augment.Place) -> tuple[Floats, int]:
         if self._backgrounds is None:
             return self._utterances[index]
         if index < len(self._utterances):
@@ -92,4 +89,4 @@ class PrefixSet:
             samples = self._backgrounds.draw(int(rng.uniform(0.4, 2.5) * SAMPLE_RATE), rng)
             samples = np.pad(samples, (int(rng.integers(2 * TICK_SAMPLES)), 0))
             answer = len(self._task.labels)
-        return augment.in_studio(samples, rng) if studio else augment.rerecord(samples, self._backgrounds, rng), answer
+        return place(samples, self._backgrounds, rng), answer

@@ -51,7 +51,7 @@ class Recipe:
         )
 
 
-SMALL = Recipe("openai/whisper-base", Optimisation(20, 32, 2e-3, weight_decay=0.1), 3, augment=True, encoder_layers=2)
-SMALL_ADAPTED = Recipe(BUILTIN_BASE, Optimisation(30, 32, 1e-3, weight_decay=0.1), 3, augment=True)
+SMALL = Recipe("openai/whisper-base", Optimisation(30, 32, 2e-3, weight_decay=0.1), 8, augment=True, encoder_layers=2)
+SMALL_ADAPTED = Recipe(BUILTIN_BASE, Optimisation(30, 32, 1e-3, weight_decay=0.1), 8, augment=True)
 OMNI = Recipe("Qwen/Qwen2.5-Omni-3B", Optimisation(10, 4, 8e-6), 0, augment=False)  # TRACE's Appendix E
 REINTERPRETER = Recipe(OMNI_7B, OMNI.optimisation, 0, augment=False)  # batches of 2, accumulated twice

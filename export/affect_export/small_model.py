@@ -19,7 +19,7 @@ from affect_runtime.weights import Weights
 from affect_service.pooling import EPSILON, PoolingHead
 from affect_service.pretrained import load_whisper_encoder, plain_key
 
-SMALL_SCHEDULE = Schedule(first_s=0.7, stride_s=0.3, cap_s=8.0)  # speech is never confirmed before 0.7 s
+SMALL_SCHEDULE = Schedule(first_s=0.9, stride_s=0.4, cap_s=8.0)  # finer steps cost more, and decide no sooner
 WIDTH = 128
 
 _PAD, _START, _AUDIO_START, _AUDIO, _AUDIO_END, _ASK, _UNUSED, _FIRST_ANSWER = range(8)

@@ -14,7 +14,7 @@ from affect_export.utterances import load_utterances
 from affect_service.acoustic import AcousticEncoder, AcousticHead
 
 _WIDTH, _BATCH, _EPOCHS, _FEWEST_STEPS = 128, 32, 8, 100
-_STYLE = 0.35
+_STYLE, _MIXING = 0.35, 0.7
 
 
 def train_acoustic(clips: Sequence[Clip], base: str, layers: int, labels: Sequence[str] | None = None) -> AcousticHead:
@@ -27,6 +27,7 @@ def train_acoustic(clips: Sequence[Clip], base: str, layers: int, labels: Sequen
     torch.manual_seed(0)
     head, epochs = new_head(examples, _WIDTH), max(_EPOCHS, min(_FEWEST_STEPS * _BATCH // len(rows), _FEWEST_STEPS))
     with tempfile.TemporaryDirectory() as scratch:
-        fit_head(head, examples, Optimisation(epochs, _BATCH, 2e-3, weight_decay=0.1), Path(scratch), "", _STYLE)
+        settings = Optimisation(epochs, _BATCH, 2e-3, weight_decay=0.1)
+        fit_head(head, examples, settings, Path(scratch), "", _STYLE, _MIXING)
     tensors = {name: value.numpy() for name, value in head.state_dict().items()}
     return AcousticHead(base, layers, labels, tensors, {"clips": len(rows), "speakers": speaker_digests(rows)})

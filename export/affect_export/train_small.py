@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from affect_export import small_model
-from affect_export.augment import Rng
+from affect_export.augment import PLACES, Rng
 from affect_export.pooling import Example, fit_head, new_head
 from affect_export.prefixes import PrefixSet
 from affect_export.recipe import BUILTIN_BASE, Recipe
@@ -20,7 +21,7 @@ from affect_runtime.bundle import BUILTIN, open_bundle
 from affect_runtime.errors import DataError
 from affect_service.acoustic import AcousticHead, AcousticModel
 
-_STYLE = 0.15
+_STYLE = 0.1
 _WHOLE_SHARE = 0.2
 _TEACHER_SHARE = 0.7
 
@@ -48,7 +49,7 @@ def train_small(run: Run) -> tuple[Scorer, list[float]]:
     def report() -> str:
         return describe([head(tokens.to(head.mean.device)) for tokens in valid])
 
-    losses = fit_head(head, examples, recipe.optimisation, run.out, run.identity, _STYLE, report)
+    losses = fit_head(head, examples, recipe.optimisation, run.out, run.identity, _STYLE, mixing=0, report=report)
     small_model.install(scorer, head)
     return scorer, losses
 
@@ -63,11 +64,9 @@ def _teacher(path: Path, labels: Sequence[str]) -> AcousticModel:
 def _example(
     scorer: Scorer, data: PrefixSet, index: int, draws: int, teacher: AcousticModel | None, rng: Rng
 ) -> Example:
-    """The utterance as it is, and prefixes of it weighted as in Eq. 5, each draw in another room."""
-    task, prefixes = (
-        scorer.task,
-        [prefix for draw in range(draws) for prefix in data.prefixes(index, rng, draw % 2 == 1)],
-    )
+    """The utterance as it is, and prefixes of it weighted as in Eq. 5, each draw in another place."""
+    task, places = scorer.task, islice(cycle(PLACES), draws)
+    prefixes = [prefix for place in places for prefix in data.prefixes(index, rng, place)]
     target: Tensor = torch.eye(len(task.answer_ids))[prefixes[0].answer]
     features, shares = [prefix.features for prefix in prefixes], [prefix.weight / draws for prefix in prefixes]
     if whole := data.whole(index):

@@ -3,14 +3,16 @@
 import json
 import shutil
 from dataclasses import asdict, replace
+from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import sdk
 from affect_export.calibrate import out_of_fold_traces
-from affect_export.clips import read_clips
-from affect_export.evaluate import stream_clips
+from affect_export.clips import Clip, read_clips
+from affect_export.evaluate import as_conversations, stream_clips
 from affect_export.recipe import SMALL
 from affect_export.strategies import Replays
 from affect_export.tempering import Tempering
@@ -159,6 +161,26 @@ def test_a_report_has_tables_and_plots(calibrated, manifest, tmp_path, capsys):
     assert sum(part["clips"] for part in figures["by_sex"].values()) == figures["clips"]
     assert {path.name for path in tmp_path.iterdir()} == {"report.md", "confusion.png", "calibration.png"}
     assert f"| early commit | {early['accuracy']:g}" in (tmp_path / "report.md").read_text()
+
+
+def test_only_a_conversation_adapts(manifest, model, capsys):
+    alone, together = (evaluate(capsys, model, manifest, *options) for options in ([], ["--conversation", "speaker"]))
+    assert (together["conversation"], together["clips"]) == ("speaker", alone["clips"])
+    assert together["calibration_error"] != alone["calibration_error"]
+    assert export("evaluate", manifest, "--conversation", "all", "--tables") == 1
+
+
+@pytest.mark.parametrize(("by", "count"), [("speaker", 4), ("label", 8), ("all", 1)])
+def test_a_conversation_is_of_neighbouring_rows(by, count):
+    clips = [Clip(Path(str(number)), "ab"[number % 2], "stuv"[number // 6]) for number in range(24)]
+    rows = as_conversations(clips, by)
+    assert len(list(groupby(row.columns["dialogue"] for row in rows))) == count
+    assert set(rows) == set(clips) and rows != clips
+
+
+def test_typical_scores_need_enough_of_every_label(calibrated, model):
+    assert calibrated.tables.typical_scores is None
+    assert model.tables.typical_scores.argmax(1).tolist() == list(range(len(model.labels)))
 
 
 def test_a_channel_changes_the_clips_and_takes_only_unseen_noise(calibrated, manifest, tmp_path, capsys):

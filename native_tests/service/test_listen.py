@@ -47,7 +47,7 @@ def packets(codec, rate, layout, samples):
 def test_the_python_client_gets_a_local_sessions_events(model, stock):
     stereo = int16(np.outer(speech(44100), [1, 0.5]))
     chunks = [stereo[:90_000], sdk.Gap(2.0, lost=True), stereo[90_000:]]
-    options = {"costs": sdk.Costs(wait_per_s=0.5), "keep_tracking": True, "pause_s": 0.4}
+    options = {"costs": sdk.Costs(wait_per_s=0.5), "keep_tracking": True, "pause_s": 0.4, "adapt": False}
     with sdk.Client(stock.address) as client:
         assert list(client.listen(DEMO)) == list(sdk.StreamSession(model).run(DEMO))
         events = list(client.listen(chunks, 44100, 2, **options))

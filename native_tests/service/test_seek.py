@@ -111,6 +111,7 @@ def test_a_moment_that_is_not_there_is_not_found(talk):
         ("I think there was a bit where she snaps", 0, "anger"),
         ("He sounded so proud. It's where he talks about the boat, and then about his daughter", 2, "pride"),
         ("Maybe someone asks for the bill", 1, None),
+        ("a boy waits next to a robot", 1, None),
         ("she was not happy about the parking", 1, None),
     ],
 )

@@ -15,7 +15,7 @@ REMEMBERED = 40
 _ROUNDS = 3
 _DOUBT = 4.0  # the utterances' worth of belief that there is no tilt
 _MOST_OF_A_LABEL = 3.0  # the same; a speaker's way with one emotion says little of the others
-_UNHEARD = 0.1  # the count from which each emotion starts
+_UNHEARD = 0.02  # the count from which each emotion starts
 
 
 def scores(beliefs: Floats) -> Floats:

@@ -27,7 +27,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--sampled-prefixes",
         type=within(int, 0),
         metavar="N",
-        help="prefixes drawn from each utterance; 0 is all (default: 3, or 0 for Omni)",
+        help="prefixes drawn from each utterance; 0 is all (default: 8, or 0 for Omni)",
     )
     parser.add_argument(
         "--augment",
