@@ -99,11 +99,15 @@ def test_finished_work_is_never_overwritten(training, trained, capsys):
     assert capsys.readouterr().err.count("another --out") == 2
 
 
-def test_noise_adds_a_veto_and_verify_catches_the_wrong_checkpoint(training, trained, noise, tmp_path):
+def test_noise_adds_a_veto_and_verify_catches_the_wrong_checkpoint(training, trained, noise, tmp_path, capsys):
     assert export(*training[:-1], "--epochs", 1, "--noise", noise, "--out", tmp_path / "other") == 0
     assert export("bundle", tmp_path / "other", "--out", tmp_path / "vetoing") == 0
     assert sdk.load_model(tmp_path / "vetoing").manifest.veto
     assert export("verify", trained / "bundle", "--against", tmp_path / "other") == 1
+    assert "another shape" in capsys.readouterr().err
+    assert export(*training, "--learning-rate", 1e-7, "--out", tmp_path / "untaught") == 0
+    assert export("verify", trained / "bundle", "--against", tmp_path / "untaught") == 1
+    assert "The beliefs differ" in capsys.readouterr().err
 
 
 def test_a_detector_learns_to_tell_speech_from_silence(corpus, noise, tmp_path):

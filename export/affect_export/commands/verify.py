@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
 
     manifest, device = model.manifest, model.device
     checkpoint = Checkpoint(args.against, args.adapter, manifest.labels)
-    if checkpoint.architecture != manifest.architecture:
+    if (checkpoint.architecture, checkpoint.task.has_veto) != (manifest.architecture, manifest.veto):
         raise DataError(f"{args.bundle} has another shape than {args.against}. Pass the checkpoint it came from.")
     if args.clips:
         rows = select_some(read_clips([args.clips]), "valid")
