@@ -68,8 +68,8 @@ def out_of_fold_traces(
     if "recipe" not in manifest.provenance:
         raise DataError(f"{model.path} was not trained by `affect-export train`. Calibrate it without --folds.")
     recipe = Recipe.from_provenance(manifest.provenance)
-    # Recipes have had a teacher field since the small model became a pooling head.
-    if "teacher" not in manifest.provenance["recipe"] and default_recipe(recipe.base) is not OMNI:
+    # Recipes have had this field for as long as the small model has been trained as it is now.
+    if "encoder_epochs" not in manifest.provenance["recipe"] and default_recipe(recipe.base) is not OMNI:
         raise DataError(
             f"{model.path} was trained by an earlier release, in a way that this one cannot repeat. "
             "Calibrate it on valid rows, without --folds, or train it again."
