@@ -40,7 +40,7 @@ def train(clips: Sequence[Clip], out: Path, recipe: Recipe, noise: Sequence[Clip
         raise DataError("--encoder-epochs is for the small model, with augmentation. Leave it out.")
     torch.manual_seed(recipe.optimisation.seed)
     listing = [(clip.path.name, clip.label, clip.start_s, clip.end_s) for clip in (*rows, *noise)]
-    # Later settings count only when they are set, so that a run from an earlier release still continues.
+    # Later settings count only when they are set, so that an Omni run from an earlier release still continues.
     later = filter(None, [recipe.teacher, recipe.encoder_epochs])
     identity = hashlib.sha256(repr((recipe, listing, *later)).encode()).hexdigest()
     run = Run(recipe, labels, rows, select(clips, "valid", labels), noise, out, identity)

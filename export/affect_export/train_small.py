@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +75,7 @@ def _example(
     scorer: Scorer, data: PrefixSet, index: int, draws: int, teacher: AcousticModel | None, rng: Rng
 ) -> Example:
     """The utterance as it is, and prefixes of it weighted as in Eq. 5, each draw in another place."""
-    task, places = scorer.task, islice(cycle(PLACES), draws)
+    task, places = scorer.task, [PLACES[(index * draws + draw) % len(PLACES)] for draw in range(draws)]
     prefixes = [prefix for place in places for prefix in data.prefixes(index, rng, place)]
     target: Tensor = torch.eye(len(task.answer_ids))[prefixes[0].answer]
     features, shares = [prefix.features for prefix in prefixes], [prefix.weight / draws for prefix in prefixes]

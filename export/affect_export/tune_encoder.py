@@ -29,8 +29,8 @@ class _Losses(nn.Module):
     def __init__(self, scorer: Scorer, head: PoolingHead, style: float) -> None:
         super().__init__()
         self.tower, self.head, self._style = small_model.audio_tower(scorer.thinker), head, style
-        for replaced in (self.tower.ln_post, self.tower.proj):  # by `small_model.install`
-            replaced.requires_grad_(False)
+        for name, value in self.tower.named_parameters():
+            value.requires_grad_(name.startswith(("conv", "layers.")))  # the rest is unused, or the head replaces it
 
     def forward(self, prefixes: Sequence[Prefix], targets: Tensor, anchors: Sequence[Tensor | None]) -> Tensor:
         head, heard = self.head, small_model.tokens(self.tower, [prefix.features for prefix in prefixes])

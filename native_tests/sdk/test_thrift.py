@@ -20,7 +20,7 @@ from affect_runtime.pcm import PcmReader
 from sdk.case import Judgement
 from sdk.options import DEMO
 from sdk.sources import open_source
-from support.audio import int16, of_type, sentences, silence, speech
+from support.audio import RATE, int16, of_type, sentences, silence, speech
 from support.servers import PATIENCE_S
 
 
@@ -76,6 +76,16 @@ def test_a_still_room_is_not_analysed_and_no_speech_is_lost_to_that(model, monke
     assert len(spans) == len(awake) == 2
     assert np.allclose(spans, awake, atol=0.11)
     assert analysed < every / 2
+
+
+@pytest.mark.parametrize("hz", [1000, 3000, 7000])
+def test_a_voice_is_heard_under_a_louder_whine(model, monkeypatch, hz):
+    sentence = sentences()[0] / 20
+    audio = np.concatenate([silence(5), sentence, silence(2)])
+    audio += 10 * sentence.std() * np.sin(2 * np.pi * hz / RATE * np.arange(len(audio)))
+    events = list(sdk.StreamSession(model).run(audio))
+    monkeypatch.setattr("affect_runtime.detector._Stillness.lasts", lambda self, tick: False)
+    assert events and events == list(sdk.StreamSession(model).run(audio))
 
 
 def test_a_closed_session_holds_nothing(model):

@@ -8,15 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from affect_runtime.errors import UsageError
-from affect_runtime.frontend import SAMPLE_RATE, log_mel
+from affect_runtime.frontend import SAMPLE_RATE, WINDOW, log_mel
 from affect_runtime.onnx_session import open_session
-from affect_runtime.ticks import TICK_FRAMES, Tick
+from affect_runtime.ticks import TICK_FRAMES, TICK_SAMPLES, Tick
 
 DETECTOR_MELS = 64
 HINDSIGHT_TICKS = 3
 
 _STILL_TICKS, _STILL_RANGE, _SURELY_NOT_SPEECH = 10, 1.6, 0.1
 _COMB_SAMPLES = 8  # a difference over this lag passes speech, and weakens rumble and hum
+_VOICE_BINS = slice(5, 50)  # 200 Hz to 2 kHz
+_WHITE_ENERGY = 2 * TICK_SAMPLES / (3 / 8 * WINDOW)  # of white noise's differences, over its power in one bin
+_MOST_OVER_FLOOR = 3.0
 
 
 class Speech(NamedTuple):
@@ -52,14 +55,26 @@ class _Stillness:
 
     def __init__(self) -> None:
         self._energies: deque[float] = deque(maxlen=_STILL_TICKS)
+        self._is_still = False
 
     def lasts(self, tick: Tick) -> bool:
         band, energies = tick.samples[_COMB_SAMPLES:] - tick.samples[:-_COMB_SAMPLES], self._energies
         energies.append(float(band.dot(band)))
-        return len(energies) == _STILL_TICKS and max(energies) <= _STILL_RANGE * min(energies)
+        was_still = self._is_still
+        self._is_still = len(energies) == _STILL_TICKS and max(energies) <= _STILL_RANGE * min(energies)
+        if self._is_still and not was_still and _hides_speech(tick, energies[-1]):
+            self.end()
+        return self._is_still
 
     def end(self) -> None:
         self._energies.clear()
+        self._is_still = False
+
+
+def _hides_speech(tick: Tick, energy: float) -> bool:
+    """Whether the level is that of a whine or a hiss, under which a voice would be heard and yet not move it."""
+    powers = np.sort(tick.power[:, _VOICE_BINS].mean(0))
+    return energy > _MOST_OVER_FLOOR * _WHITE_ENERGY * float(powers[len(powers) // 4])
 
 
 class _OwnStream:

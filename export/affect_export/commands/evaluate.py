@@ -47,6 +47,8 @@ def run(args: argparse.Namespace) -> None:
     clips, manifest = read_clips(args.manifests), model.manifest
     rows, noted = _through_channel(select_some(clips, args.split, model.labels), args)
     if args.conversation:
+        if not model.new_adaptation():
+            raise sdk.UsageError("This bundle does not adapt. Calibrate it on ten or more clips of every label.")
         rows, noted = as_conversations(rows, args.conversation), noted | {"conversation": args.conversation}
     costs, goals = sdk.Costs(args.wait_cost, args.remote_cost), chosen_goals(args)
     escalation = chosen_escalation(args, deadline_s=args.deadline, wait=True)

@@ -79,7 +79,7 @@ class Indexer:
         if not len(audio):
             return
         onsets, beliefs, labels = {}, {}, self._listener.labels
-        with sdk.StreamSession(self._listener, costs=sdk.Costs(wait_per_s=0)) as session:
+        with sdk.StreamSession(self._listener, costs=sdk.Costs(wait_per_s=0), adapt=False) as session:
             for event in session.run(np.array_split(audio, math.ceil(len(audio) / SAMPLE_RATE))):
                 if isinstance(event, sdk.SpeechStarted):
                     onsets[event.utterance] = max(event.at - 1 / TICKS_PER_S, event.start)

@@ -47,7 +47,7 @@ _UNSEEN = _FILLER - _words("man woman guy lady people") | {","}
 _NEGATIONS = _words("not never isn't wasn't weren't didn't don't doesn't hardly")
 
 _NEXT = re.compile(
-    r",? (?:and |but )?(?:then|next(?! to| door)|(?:right |just )?after (?:that|which)|afterwards|followed by)\b"
+    r",? (?:and |but )?(?:then|next(?! (?:to|door)\b)|(?:right |just )?after (?:that|which)|afterwards|followed by)\b"
 )
 _CLAUSE = re.compile(
     r"[,.;:?!()]+(?:\s|$)| [-\u2013\u2014]+ | (?=as (?:if|though) |sounding |in an? [\w -]+ (?:voice|tone))"
@@ -55,7 +55,7 @@ _CLAUSE = re.compile(
 _LIKENESS = re.compile(r"as (?:if|though)\b|like (?:it|they|he|she)\b")
 _PHRASES = re.compile(rf"\b(?:{'|'.join(w for ws in WORDINGS.values() for w in ws.split(', ') if ' ' in w)})\b")
 _FEELING_WORD, _FEELING_CLAUSE = 0.66, 0.55
-_SHARPNESS, _UNDERTONE_SHARPNESS = 25.0, 40.0
+_SHARPNESS = 25.0
 
 
 class QueryReader:
@@ -83,10 +83,6 @@ class QueryReader:
             topics += [" ".join(said)] if said else []
         emotions = tuple(self._emotions(feelings).tolist()) if feelings else None
         return Intent(tuple(topics), ", ".join(sights) or text, emotions)
-
-    def undertone(self, description: str) -> Floats:
-        """For each emotion, how likely a scene like this makes it, though no feeling is named."""
-        return softmax(_UNDERTONE_SHARPNESS * self._nearness([description])[0])
 
     def _divide(self, words: list[str]) -> tuple[list[str], list[str]]:
         """A clause's phrases of feeling, and its words if it says more than those."""

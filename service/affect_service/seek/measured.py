@@ -70,8 +70,6 @@ class MeasuredAnalyst:
             mood = f"Picture: its mood is nearest to {EMOTIONS[int(seen.argmax())]}"
             evidence += [Evidence(picture.start, picture.end, "picture", f'Caption: "{caption}"')]
             evidence += [Evidence(*moment.clip, "picture", mood)]
-            if fit.picture > fit.words and not intent.emotions:
-                seen = seen * self._reader.undertone(intent.picture)
             fits = " fit the query, and" if fit.picture > 0 else ""
             cite(f'The pictures{fits} are described by a small model as "{caption}"', "picture")
         return Summary(likeliest_emotion(index, intent, moment.clip, seen), tuple(claims), tuple(evidence))
