@@ -39,7 +39,7 @@ class Utterance:
         self._beliefs: list[Floats] = []
         self._read_ticks: list[int] = []
         self._audio: list[Floats] = []
-        self._deciding_steps = 0
+        self._deciding_steps, self._patience = 0, 1.0
         self._vetoed = self._settled = self._escalated = self._reliable = False
         tracker.reset()
 
@@ -54,7 +54,7 @@ class Utterance:
         heard_ticks = self.span.heard_ticks
         fresh = self._working and heard_ticks > max(self._read_ticks, default=0)
         if fresh:
-            belief, self._vetoed = self._tracker.read(heard_ticks * TICK_FRAMES)
+            belief, self._vetoed, self._patience = self._tracker.read(heard_ticks * TICK_FRAMES)
             self._read_ticks.append(heard_ticks)
             self._beliefs.append(self._adaptation.correct(belief) if self._adaptation else belief)
         elif self._settled:
@@ -121,6 +121,7 @@ class Utterance:
             span.silent_ticks / TICKS_PER_S,
             ended,
             is_speech,
+            self._patience,
         )
         return self._model.policy.judge(moment, self._budget.prices)
 

@@ -127,7 +127,7 @@ def rehearse(traces: Sequence[Trace], steps: Steps, odds: Tensor, policy: Policy
         np.array([moment.elapsed_s for moment in moments], np.float32)[rows],
         odds[:, RISK].numpy()[rows],
         steps.outcomes[:, RISK].bool().numpy()[rows],
-        wait_worth.numpy()[rows],
+        (wait_worth.numpy() * np.array([moment.patience for moment in moments], np.float32))[rows],
         remote_worth.numpy()[rows],
         np.array([1 - trace.second_confidence for trace in traces], np.float32),
         np.array([trace.second_answer != trace.answer for trace in traces]),

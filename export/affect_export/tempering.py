@@ -16,6 +16,8 @@ from affect_runtime.frontend import Floats
 from affect_runtime.trajectory import softmax
 
 _FAMILIAR = 0.9
+# Degraded copies keep their words and length, so they cannot show this. docs/calibration.md says what it was chosen on.
+_MOST_PATIENCE = 2.0
 
 
 class Tempering(NamedTuple):
@@ -25,10 +27,15 @@ class Tempering(NamedTuple):
 
     def apply(self, trace: Trace, familiarity: Familiarity | None = None) -> Trace:
         """From beliefs at temperature 1 to those that a session would have."""
-        softening = (familiarity or self.familiarity).softening(trace.heard.statistics)
+        softening, patience = (familiarity or self.familiarity).caution(trace.heard.statistics)
         temperatures = self.temperature * np.power(trace.heard.heard_s, self.length_exponent) * softening
         beliefs = softmax(_log(trace.moments[-1].beliefs) / temperatures[:, None])
-        return replace(trace, moments=tuple(m._replace(beliefs=beliefs[: len(m.beliefs)]) for m in trace.moments))
+        moments = (
+            moment._replace(beliefs=beliefs[:steps], patience=float(patience[steps - 1]))
+            for moment in trace.moments
+            for steps in [len(moment.beliefs)]
+        )
+        return replace(trace, moments=tuple(moments))
 
 
 class _Beliefs(NamedTuple):
@@ -87,7 +94,8 @@ def fit_tempering(traces: Sequence[Trace], degraded: Sequence[Trace]) -> tuple[T
         # The full effect comes soon: another corpus has new words and manners too, which this distance misses.
         ends = np.array([near, max(np.median(distances), near + 0.1)], np.float32)
         (most,) = _minimise(lambda most: copies.log_loss(plain * np.interp(distances, ends, [1, most])), (1.2, 1, 5))
-        curve = {"distances": ends, "softenings": np.array([1, most], np.float32)}
+        softenings, patiences = np.array([[1, most], [1, _MOST_PATIENCE]], np.float32)
+        curve = {"distances": ends, "softenings": softenings, "patiences": patiences}
     tempering = Tempering(temperature, exponent, familiarity._replace(**curve))
     pairs = zip(traces, folds, strict=True)
     return tempering, [tempering.apply(trace, without[fold]._replace(**curve)) for trace, fold in pairs]
@@ -98,7 +106,7 @@ def _reference(statistics: Floats) -> Familiarity:
     mean, scale = statistics.mean(0), statistics.std(0) + 1e-3
     variances, axes = np.linalg.eigh(ledoit_wolf((statistics - mean) / scale)[0])
     whitening = axes / np.sqrt(variances + 1e-3) / scale[:, None]
-    return Familiarity(mean, whitening.astype(np.float32), np.zeros(1, np.float32), np.ones(1, np.float32))
+    return Familiarity(mean, whitening.astype(np.float32), np.zeros(1, np.float32), *np.ones((2, 1), np.float32))
 
 
 def _minimise(loss: Callable[..., float], *ranges: tuple[float, float, float]) -> list[float]:

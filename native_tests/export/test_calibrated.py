@@ -117,7 +117,10 @@ def test_a_session_tempers_beliefs_as_calibration_did(calibrated, manifest):
     fitted, clips = model.manifest.calibration, read_clips([manifest])[:6]
     tempering = Tempering(fitted.temperature, fitted.length_exponent, familiarity)
     for live, raw in zip(record_traces(model, clips), record_traces(uncalibrated(model), clips), strict=True):
-        np.testing.assert_allclose(live.moments[-1].beliefs, tempering.apply(raw).moments[-1].beliefs, atol=1e-4)
+        moments = tempering.apply(raw).moments
+        np.testing.assert_allclose(live.moments[-1].beliefs, moments[-1].beliefs, atol=1e-4)
+        assert [m.patience for m in live.moments] == pytest.approx([m.patience for m in moments], abs=1e-3)
+        assert live.moments[0].patience > 1
 
 
 def test_chunking_changes_nothing(calibrated):

@@ -29,7 +29,8 @@ def simulated_traces(count, sharpening=1.0, shift=0.0):
         answer = int(rng.integers(3))
         evidence = np.cumsum(0.6 * (rng.standard_normal((8, 3)) + 0.6 * (np.arange(3) == answer)), 0)
         beliefs, second = softmax(np.reshape(sharpening, (-1, 1)) * evidence[:4]), softmax(evidence[-1])
-        moments = tuple(Moment(0, beliefs[: step + 1], HEARD_S[step], 0, step == 3, True) for step in range(4))
+        patience = 1 + number % 2
+        moments = tuple(Moment(0, beliefs[: i + 1], HEARD_S[i], 0, i == 3, True, patience) for i in range(4))
         sound = (rng.standard_normal((4, 6)) + shift).astype(np.float32)
         heard = Heard(Clip(Path(), ""), None, Speaking(0, 0.2, 2), HEARD_S, sound)
         traces.append(Trace(moments, answer, int(second.argmax()), str(number % 8), heard, second.max(), second))
@@ -51,7 +52,9 @@ def test_tempering_undoes_overconfidence_from_time_and_from_strange_sound():
     sharpening = 2.5 * np.power(HEARD_S, 0.3)
     tempering, _ = fit_tempering(simulated_traces(2500, sharpening), simulated_traces(1500, 2 * sharpening, shift=9))
     assert (tempering.temperature, tempering.length_exponent) == pytest.approx((2.5, 0.3), abs=0.15)
-    assert tempering.familiarity.softening(np.array([[0] * 6, [9] * 6])) == pytest.approx([1, 2], rel=0.12)
+    softening, patience = tempering.familiarity.caution(np.array([[0] * 6, [9] * 6]))
+    assert softening == pytest.approx([1, 2], rel=0.12)
+    assert patience[0] == 1 < patience[1]
 
 
 def test_strange_sound_never_raises_confidence():

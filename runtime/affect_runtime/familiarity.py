@@ -1,4 +1,4 @@
-"""How unlike the calibration clips a sound is, and how much less a belief about it should be trusted.
+"""How unlike the calibration clips a sound is, and how much more warily it should be judged.
 
 It reads only log-mel frames, so it is the same on every back end.
 """
@@ -34,17 +34,28 @@ def _in_bands(values: Floats) -> Floats:
     return np.asarray(np.add.reduceat(values, edges[:-1]) / np.diff(edges), np.float32)
 
 
+class Caution(NamedTuple):
+    """Two factors, each from 1 up."""
+
+    softening: Floats
+    """On a belief's temperature."""
+    patience: Floats
+    """On the worth of waiting for more of the utterance."""
+
+
 class Familiarity(NamedTuple):
     mean: Floats  # (statistics,)
     whitening: Floats  # (statistics, statistics)
     distances: Floats
     """Rising values of `distance`."""
     softenings: Floats
-    """The factor on the temperature at each of them, from 1 up."""
+    patiences: Floats
+    """With `softenings`, the `Caution` at each of them."""
 
     def distance(self, statistics: Floats) -> Floats:
         """The log of the Mahalanobis distance, for each row."""
         return np.asarray(np.log(np.square((statistics - self.mean) @ self.whitening).mean(-1) + 1e-6) / 2)
 
-    def softening(self, statistics: Floats) -> Floats:
-        return np.asarray(np.interp(self.distance(statistics), self.distances, self.softenings), np.float32)
+    def caution(self, statistics: Floats) -> Caution:
+        distance, curves = self.distance(statistics), (self.softenings, self.patiences)
+        return Caution(*(np.asarray(np.interp(distance, self.distances, curve), np.float32) for curve in curves))

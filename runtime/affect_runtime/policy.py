@@ -54,6 +54,8 @@ class Moment(NamedTuple):
     ended: bool
     is_speech: bool
     """Until this is sure, the only action is to wait."""
+    patience: float = 1.0
+    """The heads learnt on familiar sound. On this sound, waiting is worth so many times what they say."""
 
     def state(self) -> Floats:
         return trajectory_state(self.beliefs, self.elapsed_s, self.silence_s, self.ended)
@@ -87,7 +89,7 @@ class LearnedPolicy:
         remote = prices.remote is not None
         feed = {
             "state": moment.state()[None],
-            "costs": np.array([[prices.wait_per_s, prices.remote or 0, remote]], np.float32),
+            "costs": np.array([[prices.wait_per_s / moment.patience, prices.remote or 0, remote]], np.float32),
         }
         risk, gain, preferences = self._heads(feed)
         may_stop = moment.is_speech and (moment.ended or prices.wait_per_s > 0)

@@ -19,12 +19,13 @@ class Tables(NamedTuple):
 
     @classmethod
     def load(cls, path: Path) -> "Tables":
-        with np.load(path, allow_pickle=False) as arrays:
-            return cls(
-                Familiarity(*(arrays[name] for name in Familiarity._fields)),
-                Rehearsal(*(arrays[name] for name in Rehearsal._fields)),
-                arrays.get("typical_scores"),
-            )
+        with np.load(path, allow_pickle=False) as stored:
+            arrays = {"patiences": np.ones_like(stored["softenings"]), **stored}
+        return cls(
+            Familiarity(*(arrays[name] for name in Familiarity._fields)),
+            Rehearsal(*(arrays[name] for name in Rehearsal._fields)),
+            arrays.get("typical_scores"),
+        )
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()

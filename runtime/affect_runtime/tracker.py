@@ -19,6 +19,8 @@ class Reading(NamedTuple):
     probabilities: Floats  # (labels,)
     vetoed: bool
     """The model is sure that this is not speech."""
+    patience: float = 1.0
+    """The factor on the worth of waiting, for a sound as unfamiliar as this."""
 
 
 def read_logits(logits: Floats, manifest: Manifest, softening: float = 1.0) -> Reading:
@@ -52,11 +54,9 @@ class Tracker:
         self._blocks = whole
         if not np.isfinite(logits).all():
             raise BackendError("The model gave NaN or infinite scores. Check it with `affect-export verify`.")
-        return read_logits(logits, self._manifest, self._softening(prefix))
-
-    def _softening(self, prefix: Floats) -> float:
         calibration = self._manifest.calibration
         if calibration is None or self._familiarity is None:
-            return 1.0
+            return read_logits(logits, self._manifest)
         for_length: float = (len(prefix) / FRAMES_PER_S) ** calibration.length_exponent
-        return for_length * float(self._familiarity.softening(sound_statistics(prefix)))
+        softening, patience = map(float, self._familiarity.caution(sound_statistics(prefix)))
+        return read_logits(logits, self._manifest, for_length * softening)._replace(patience=patience)
