@@ -19,6 +19,7 @@ from affect_export.operating_point import default_wait_cost, measure, trade_off
 from affect_export.recipe import OMNI, Recipe
 from affect_export.reliability import Steps, fit_reliability
 from affect_export.second_model import SecondModel, consult
+from affect_export.small_model import SMALL_SCHEDULE
 from affect_export.stopping import Heads, fit_policy, rehearse
 from affect_export.tempering import fit_tempering, unfamiliar
 from affect_export.torch_onnx import export_module
@@ -68,8 +69,8 @@ def out_of_fold_traces(
     if "recipe" not in manifest.provenance:
         raise DataError(f"{model.path} was not trained by `affect-export train`. Calibrate it without --folds.")
     recipe = Recipe.from_provenance(manifest.provenance)
-    # Recipes have had this field for as long as the small model has been trained as it is now.
-    if "encoder_epochs" not in manifest.provenance["recipe"] and default_recipe(recipe.base) is not OMNI:
+    # Each earlier way of training the small model had a schedule of its own.
+    if manifest.schedule != SMALL_SCHEDULE and default_recipe(recipe.base) is not OMNI:
         raise DataError(
             f"{model.path} was trained by an earlier release, in a way that this one cannot repeat. "
             "Calibrate it on valid rows, without --folds, or train it again."

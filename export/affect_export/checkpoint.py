@@ -122,7 +122,7 @@ class NetworkWeights(Mapping[str, Tensor]):
             "decoder.sin": lambda: torch.cat([-self._angles().sin(), self._angles().sin()], 2),
             "decoder.answers.weight": lambda: checkpoint.tensor("lm_head.weight")[list(checkpoint.task.answer_ids)].T,
         }
-        for name, sources in network_modules(checkpoint.architecture):
+        for name, sources in _modules(checkpoint.architecture):
             self._makers[f"{name}.weight"] = partial(self._weight, sources)
             if f"{sources[0]}.bias" in checkpoint:
                 self._makers[f"{name}.bias"] = partial(self._bias, sources)
@@ -161,7 +161,7 @@ class NetworkWeights(Mapping[str, Tensor]):
         return torch.arange(count)[:, None, None] * rates
 
 
-def network_modules(arch: Architecture) -> Iterator[tuple[str, list[str]]]:
+def _modules(arch: Architecture) -> Iterator[tuple[str, list[str]]]:
     """Each of the network's modules in the order it runs, and the checkpoint's modules that it joins."""
 
     def layers(name: str, source: str, count: int, parts: dict[str, list[str]]) -> Iterator[tuple[str, list[str]]]:

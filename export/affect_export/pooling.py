@@ -53,18 +53,14 @@ def fit_head(
         if mixing:
             own = torch.from_numpy(rng.beta(mixing, mixing, (len(batch), 1))).to(targets)
             tokens, targets = tokens.roll(1, 0).lerp(tokens, own[..., None]), targets.roll(1, 0).lerp(targets, own)
-        return nn.functional.cross_entropy(model(restyled(tokens, head, style)), targets)
+        # Each channel is shifted and scaled, as by another voice or microphone.
+        scale, shift = style * torch.randn(2, len(batch), 1, tokens.shape[2], device=device)
+        tokens = tokens + scale * (tokens - head.mean) + shift * head.deviation
+        return nn.functional.cross_entropy(model(tokens), targets)
 
     losses = optimise(Job(head, len(examples), batch_loss, identity, report), settings, folder, new_accelerator())
     head.cpu()
     return losses
-
-
-def restyled(tokens: Tensor, head: PoolingHead, style: float) -> Tensor:
-    """(clips, tokens, inputs), with each clip's channels shifted and scaled as by another voice or microphone."""
-    scale, shift = style * torch.randn(2, len(tokens), 1, tokens.shape[2], device=tokens.device)
-    restyled: Tensor = tokens + scale * (tokens - head.mean) + shift * head.deviation
-    return restyled
 
 
 def _some_tokens(example: Example, rng: Rng) -> Tensor:

@@ -20,9 +20,6 @@ class Prefix(NamedTuple):
     answer: int
     weight: float
     """An utterance's weights sum to 1."""
-    start_s: float = 0.0
-    """Where it begins in the unchanged utterance."""
-    speed: float = 1.0
 
 
 def prefix_weights(steps: int) -> Floats:
@@ -63,39 +60,33 @@ class PrefixSet:
 
     def prefixes(self, index: int, rng: augment.Rng, place: augment.Place = augment.rerecord) -> list[Prefix]:
         """Every prefix, or `sampled` of them drawn by weight: the same loss in expectation, for less work."""
-        samples, answer, start = self._sound(index, rng)
-        size = len(samples)
-        if self._backgrounds is not None:
-            samples = place(samples, self._backgrounds, rng)
+        samples, answer = self._sound(index, rng, place)
         mel = utterance_mel(samples, self._task)
         lengths = np.array(self._task.schedule.prefixes(len(mel) // TICK_FRAMES)) * TICK_FRAMES
         weights = prefix_weights(len(lengths))
         if self._sampled:
             lengths = rng.choice(lengths, self._sampled, p=weights)
             weights = np.full(self._sampled, 1 / self._sampled, np.float32)
-        origin = start / SAMPLE_RATE, size / len(samples)
         return [
-            Prefix(self._task.front_end.features(mel[:length]), answer, float(weight), *origin)
+            Prefix(self._task.front_end.features(mel[:length]), answer, float(weight))
             for length, weight in zip(lengths, weights, strict=True)
         ]
 
-    def is_speech(self, index: int) -> bool:
-        return index < len(self._utterances)
-
-    def whole(self, index: int) -> tuple[Floats, Prefix] | None:
-        """An utterance's unchanged samples, and all of it as a prefix. None for a sound that is not speech."""
-        if not self.is_speech(index):
+    def whole(self, index: int) -> tuple[Floats, Floats] | None:
+        """An utterance's unchanged samples and their features. None for a sound that is not speech."""
+        if index >= len(self._utterances):
             return None
-        samples, answer = self._utterances[index]
-        return samples, Prefix(self._task.front_end.features(utterance_mel(samples, self._task)), answer, 1.0)
+        samples = self._utterances[index][0]
+        return samples, self._task.front_end.features(utterance_mel(samples, self._task))
 
-    def _sound(self, index: int, rng: augment.Rng) -> tuple[Floats, int, int]:
-        """Its samples, its answer, and how many samples were cut from its start."""
+    def _sound(self, index: int, rng: augment.Rng, place: augment.Place) -> tuple[Floats, int]:
         if self._backgrounds is None:
-            return *self._utterances[index], 0
-        if self.is_speech(index):
+            return self._utterances[index]
+        if index < len(self._utterances):
             samples, answer = self._utterances[index]
-            start = int(rng.integers(min(TICK_SAMPLES, len(samples))))  # onsets vary by a tick
-            return samples[start:], answer, start
-        samples = self._backgrounds.draw(int(rng.uniform(0.4, 2.5) * SAMPLE_RATE), rng)
-        return np.pad(samples, (int(rng.integers(2 * TICK_SAMPLES)), 0)), len(self._task.labels), 0
+            samples = samples[rng.integers(min(TICK_SAMPLES, len(samples))) :]  # onsets vary by a tick
+        else:
+            samples = self._backgrounds.draw(int(rng.uniform(0.4, 2.5) * SAMPLE_RATE), rng)
+            samples = np.pad(samples, (int(rng.integers(2 * TICK_SAMPLES)), 0))
+            answer = len(self._task.labels)
+        return place(samples, self._backgrounds, rng), answer

@@ -34,8 +34,6 @@ class Recipe:
     licence: str | None = None
     teacher: str | None = field(default=None, repr=False)
     """An acoustic head, whose beliefs soften the labels."""
-    encoder_epochs: int = field(default=0, repr=False)
-    """For which the small model's encoder is trained too, after its head."""
 
     def changed(self, **settings: Any) -> "Recipe":
         """With those of `settings` that are not None and name a field here or in `optimisation`."""
@@ -55,6 +53,5 @@ class Recipe:
 
 SMALL = Recipe("openai/whisper-base", Optimisation(30, 32, 2e-3, weight_decay=0.1), 8, augment=True, encoder_layers=2)
 SMALL_ADAPTED = Recipe(BUILTIN_BASE, Optimisation(30, 32, 1e-3, weight_decay=0.1), 8, augment=True)
-TUNING = Optimisation(0, 16, 2e-4)  # for `encoder_epochs`
 OMNI = Recipe("Qwen/Qwen2.5-Omni-3B", Optimisation(10, 4, 8e-6), 0, augment=False)  # TRACE's Appendix E
 REINTERPRETER = Recipe(OMNI_7B, OMNI.optimisation, 0, augment=False)  # batches of 2, accumulated twice

@@ -1,7 +1,6 @@
 """The small model as a Thinker: Whisper's first layers, and a decoder whose weights compute a `PoolingHead`."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,6 @@ import torch
 from torch import Tensor
 from transformers import Qwen2_5OmniThinkerConfig, Qwen2_5OmniThinkerForConditionalGeneration
 
-from affect_export.checkpoint import network_modules
 from affect_export.scorer import Scorer
 from affect_export.task import Task
 from affect_runtime.bundle import Manifest
@@ -32,26 +30,22 @@ def small_scorer(whisper_name: str, layers: int, labels: Sequence[str], veto: bo
     whisper = load_whisper_encoder(whisper_name)
     answers = tuple(range(_FIRST_ANSWER, _FIRST_ANSWER + len(labels) + veto))
     thinker: Any = Qwen2_5OmniThinkerForConditionalGeneration(_config(whisper.config, layers, answers[-1] + 1))
-    pretrained, tower = whisper.state_dict(), audio_tower(thinker)
+    pretrained, tower = whisper.state_dict(), _audio_tower(thinker)
     tower.load_state_dict({key: pretrained.get(key, fresh) for key, fresh in tower.state_dict().items()})
     front_end = FrontEnd(whisper.config.num_mel_bins, dynamic_range=7.0, peak_level=0.5)
     task = Task(tuple(labels), (_START, _AUDIO_START), (_AUDIO_END, _ASK), answers, front_end, SMALL_SCHEDULE)
     return Scorer(thinker, task).eval()
 
 
-def tokens(tower: Any, features: Sequence[Floats]) -> Sequence[Tensor]:
-    """What the head reads of each prefix, (tokens, inputs)."""
-    frames, outputs = torch.cat([torch.from_numpy(one) for one in features]).to(tower.device), []
-    with tower.ln_post.register_forward_hook(lambda _module, _inputs, output: outputs.append(output)):
-        tower(frames.T, feature_lens=torch.tensor([len(one) for one in features], device=tower.device))
-    each: Sequence[Tensor] = torch.cat(outputs).split([token_count(len(one)) for one in features])
-    return each
-
-
 @torch.no_grad()
 def encode(scorer: Scorer, features: Sequence[Floats]) -> Sequence[Tensor]:
-    """`tokens`, in half precision to save memory."""
-    return [one.half() for one in tokens(audio_tower(scorer.thinker), features)]
+    """What the head reads of each prefix, (tokens, inputs), in half precision to save memory."""
+    tower, outputs = _audio_tower(scorer.thinker), []
+    frames = torch.cat([torch.from_numpy(one) for one in features])
+    with tower.ln_post.register_forward_hook(lambda _module, _inputs, output: outputs.append(output)):
+        tower(frames.T, feature_lens=torch.tensor([len(one) for one in features]))
+    tokens: Sequence[Tensor] = torch.cat(outputs).half().split([token_count(len(one)) for one in features])
+    return tokens
 
 
 @torch.no_grad()
@@ -60,7 +54,7 @@ def install(scorer: Scorer, head: PoolingHead) -> None:
 
     The text tokens are zero, and only shrink that mean, which the last norm undoes. Everything else is zero.
     """
-    weights = _named_weights(scorer)
+    weights = {plain_key(name): value for name, value in scorer.thinker.named_parameters()}
     for name, value in weights.items():
         if name.startswith(("model.", "lm_head.")):
             value.fill_(name.endswith("norm.weight"))
@@ -78,21 +72,6 @@ def install(scorer: Scorer, head: PoolingHead) -> None:
     }.items():
         weights[name].copy_(value)
     weights["lm_head.weight"][_FIRST_ANSWER:] = head.answers.weight
-
-
-@torch.no_grad()
-def take_encoder(scorer: Scorer, folder: Path, manifest: Manifest) -> None:
-    """Replace Whisper's layers with a bundle's, which may have been tuned."""
-    stored, weights = Weights(folder), _named_weights(scorer)
-    for name, sources in takewhile(lambda pair: pair[0] != "encoder.norm", network_modules(manifest.architecture)):
-        is_norm = name.endswith("norm")
-        joined = torch.tensor(stored[f"{name}.weight"] if is_norm else float_matrix(stored, name).T)
-        biases = torch.tensor(stored[f"{name}.bias"]).chunk(len(sources))
-        for source, weight, bias in zip(sources, joined.chunk(len(sources)), biases, strict=True):
-            own = weights[f"{source}.weight"]
-            own.copy_(weight.unflatten(1, (own.shape[2], -1)).transpose(1, 2) if own.ndim == 3 else weight)
-            if f"{source}.bias" in weights:
-                weights[f"{source}.bias"].copy_(bias)
 
 
 @torch.no_grad()
@@ -114,11 +93,7 @@ def start_from_bundle(head: PoolingHead, folder: Path, manifest: Manifest, label
         row.copy_(known.get(label, row))
 
 
-def _named_weights(scorer: Scorer) -> dict[str, Tensor]:
-    return {plain_key(name): value for name, value in scorer.thinker.named_parameters()}
-
-
-def audio_tower(thinker: Any) -> Any:
+def _audio_tower(thinker: Any) -> Any:
     return next(module for name, module in thinker.named_modules() if name.endswith("audio_tower"))
 
 

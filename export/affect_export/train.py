@@ -1,7 +1,6 @@
 """Trains a belief model on labelled clips."""
 
 import hashlib
-import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from affect_export.clips import Clip, select, select_some, speaker_digests, trai
 from affect_export.recipe import BUILTIN_BASE, OMNI, SMALL, SMALL_ADAPTED, Recipe
 from affect_export.train_loop import STATE_FILE, new_accelerator, refuse_overwrite
 from affect_export.train_omni import train_omni
-from affect_export.train_small import TUNING_FOLDER, train_small
+from affect_export.train_small import train_small
 from affect_export.training_run import Run
 from affect_runtime.errors import DataError
 from affect_service.pretrained import is_omni, resolve
@@ -35,22 +34,16 @@ def train(clips: Sequence[Clip], out: Path, recipe: Recipe, noise: Sequence[Clip
     noise = select_some(noise, "train") if noise else []
     if noise and not recipe.augment:
         raise DataError("--noise is mixed in by augmentation, which is off. Add --augment.")
-    is_omni_run = default_recipe(recipe.base) is OMNI
-    if recipe.encoder_epochs and (is_omni_run or not recipe.augment):
-        raise DataError("--encoder-epochs is for the small model, with augmentation. Leave it out.")
     torch.manual_seed(recipe.optimisation.seed)
     listing = [(clip.path.name, clip.label, clip.start_s, clip.end_s) for clip in (*rows, *noise)]
-    # Later settings count only when they are set, so that an Omni run from an earlier release still continues.
-    later = filter(None, [recipe.teacher, recipe.encoder_epochs])
-    identity = hashlib.sha256(repr((recipe, listing, *later)).encode()).hexdigest()
+    identity = hashlib.sha256(repr((recipe, listing, *filter(None, [recipe.teacher]))).encode()).hexdigest()
     run = Run(recipe, labels, rows, select(clips, "valid", labels), noise, out, identity)
-    scorer, losses = (train_omni if is_omni_run else train_small)(run)
+    scorer, losses = (train_omni if default_recipe(recipe.base) is OMNI else train_small)(run)
     if new_accelerator().is_main_process:
         task = scorer.task
         speakers = sorted({*speaker_digests(rows), *task.provenance.get("speakers", [])})
         provenance = {"recipe": asdict(recipe), "clips": len(rows), "speakers": speakers}
         scorer.thinker.save_pretrained(out, save_embedding_layers=False)
         replace(task, licence=recipe.licence or task.licence, provenance=provenance).save(out)
-        shutil.rmtree(out / TUNING_FOLDER, ignore_errors=True)
         (out / STATE_FILE).unlink()
     return losses

@@ -1,4 +1,4 @@
-"""Trains the small model: a pooling head on Whisper's first layers, written into a Thinker."""
+"""Trains the small model: a pooling head on frozen Whisper layers, written into a Thinker."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,16 +13,12 @@ from affect_export import small_model
 from affect_export.augment import PLACES, Rng
 from affect_export.pooling import Example, fit_head, new_head
 from affect_export.prefixes import PrefixSet
-from affect_export.recipe import BUILTIN_BASE, TUNING, Recipe
+from affect_export.recipe import BUILTIN_BASE, Recipe
 from affect_export.scorer import Scorer
-from affect_export.train_loop import new_accelerator, optimise
 from affect_export.training_run import Run
-from affect_export.tune_encoder import tuning
 from affect_runtime.bundle import BUILTIN, open_bundle
 from affect_runtime.errors import DataError
 from affect_service.acoustic import AcousticHead, AcousticModel
-
-TUNING_FOLDER = "tuning"
 
 _STYLE = 0.1
 _WHOLE_SHARE = 0.2
@@ -36,8 +32,6 @@ def train_small(run: Run) -> tuple[Scorer, list[float]]:
     teacher = _teacher(Path(recipe.teacher), run.labels) if recipe.teacher else None
     origin = Recipe.from_provenance(builtin.provenance) if builtin else recipe
     scorer = small_model.small_scorer(origin.base, origin.encoder_layers or 2, run.labels, veto=bool(run.noise))
-    if builtin:
-        small_model.take_encoder(scorer, BUILTIN, builtin)
     rng = np.random.default_rng(recipe.optimisation.seed)
     features, describe = run.progress(scorer.task, rng)
     valid = [small_model.encode(scorer, [one])[0].float() for one in features]
@@ -55,11 +49,6 @@ def train_small(run: Run) -> tuple[Scorer, list[float]]:
         return describe([head(tokens.to(head.mean.device)) for tokens in valid])
 
     losses = fit_head(head, examples, recipe.optimisation, run.out, run.identity, _STYLE, mixing=0, report=report)
-    if epochs := recipe.encoder_epochs:
-        job = tuning(scorer, head, data, examples, _STYLE, run.identity)
-        settings = replace(TUNING, epochs=epochs, seed=recipe.optimisation.seed)
-        losses += optimise(job, settings, run.out / TUNING_FOLDER, new_accelerator())
-        job.model.cpu()
     small_model.install(scorer, head)
     return scorer, losses
 
@@ -80,8 +69,7 @@ def _example(
     target: Tensor = torch.eye(len(task.answer_ids))[prefixes[0].answer]
     features, shares = [prefix.features for prefix in prefixes], [prefix.weight / draws for prefix in prefixes]
     if whole := data.whole(index):
-        features = [whole[1].features, *features]
-        shares = [_WHOLE_SHARE, *((1 - _WHOLE_SHARE) * share for share in shares)]
+        features, shares = [whole[1], *features], [_WHOLE_SHARE, *((1 - _WHOLE_SHARE) * share for share in shares)]
         if teacher:
             belief = teacher.probabilities(whole[0])
             target = target.lerp(torch.tensor([*map(belief.get, task.labels), *[0] * task.has_veto]), _TEACHER_SHARE)

@@ -61,7 +61,6 @@ def test_calibrating_again_upgrades_a_bundle_and_leaves_nothing_old(calibrated):
 def test_folds_are_refused_for_a_small_model_trained_in_the_old_way(corpus, random_whisper):
     model = sdk.load_model(FORMAT_1, "cpu")
     recipe = asdict(replace(SMALL, base=str(random_whisper), labels=model.labels))
-    del recipe["encoder_epochs"]
     old = replace(model, manifest=replace(model.manifest, provenance={"recipe": recipe}))
     clips = [replace(clip, label=old.labels[0]) for clip in read_clips([corpus])]
     with pytest.raises(DataError, match="earlier release"):

@@ -23,7 +23,6 @@ def test_the_thinker_computes_the_head(random_whisper, length_s):
 def test_adaptation_starts_from_the_built_in_model(model):
     manifest, labels = open_bundle(BUILTIN), ("Sadness", "bored", "anger")
     scorer = small_model.small_scorer(manifest.provenance["recipe"]["base"], 2, labels, veto=False)
-    small_model.take_encoder(scorer, BUILTIN, manifest)
     samples = speech()[: 3 * RATE]
     (tokens,) = small_model.encode(scorer, [scorer.task.front_end.features(utterance_mel(samples, scorer.task))])
     head = PoolingHead(tokens.shape[1], small_model.WIDTH, 3 * small_model.WIDTH, 3)

@@ -9,7 +9,7 @@ from affect_export.commands import add_labels, add_manifests, add_noise, require
 from affect_export.recipe import REINTERPRETER, SMALL
 from sdk.options import add_switches, chosen_escalation
 
-_BELIEF_ONLY = ("noise", "encoder_layers", "encoder_epochs", "sampled_prefixes", "augment", "licence", "teacher")
+_BELIEF_ONLY = ("noise", "encoder_layers", "sampled_prefixes", "augment", "licence", "teacher")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -23,9 +23,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         f"for LoRA (default: {SMALL.base})",
     )
     parser.add_argument("--encoder-layers", type=within(int, 1), metavar="N", help="Whisper layers kept (default: 2)")
-    parser.add_argument(
-        "--encoder-epochs", type=within(int, 0), metavar="N", help="then train those layers too (default: 0)"
-    )
     parser.add_argument(
         "--sampled-prefixes",
         type=within(int, 0),
