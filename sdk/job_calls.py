@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -127,6 +128,7 @@ class JobCalls:
 
     def _send(self, path: Path, file: pb.File, offset: int, progress: Progress | None) -> None:
         failures: list[Exception] = []
+        reporting, ended = threading.Lock(), threading.Event()
 
         def chunks() -> Iterator[pb.UploadChunk]:
             # gRPC runs this on a thread of its own, and would only log what it raises.
@@ -136,8 +138,9 @@ class JobCalls:
                 for data in _read(path, offset):
                     yield pb.UploadChunk(data=data)
                     sent += len(data)
-                    if progress:
-                        progress(sent, file.size)
+                    with reporting:
+                        if progress and not ended.is_set():
+                            progress(sent, file.size)
             except Exception as error:
                 failures.append(error)
 
@@ -147,6 +150,8 @@ class JobCalls:
                 state = call.result()
             finally:
                 call.cancel()
+                with reporting:  # that thread outlives a failed call, and the caller's callback must not
+                    ended.set()
         if failures:
             raise failures[0]
         if not state.complete:

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import stat
 import threading
+import time
 from contextlib import contextmanager
 
 import grpc
@@ -115,6 +116,20 @@ def test_a_further_query_sends_and_indexes_nothing(client, counter, video, tmp_p
     third = client.seek(video, "three", subtitles=subtitles)
     assert texts(third.result()) == evidence_of(video, "written words")
     assert [job.id for job in client.jobs()] == [first.id, second.id, third.id]
+
+
+def test_progress_ends_with_a_failed_upload(server, tmp_path):
+    client, calls = sdk.Client(server.address, token=next(_unused)), []
+
+    def close_and_linger(*_):
+        calls.append("began")
+        client.close()
+        time.sleep(0.2)
+        calls.append("ended")
+
+    with pytest.raises(sdk.RemoteError, match="cancelled"):
+        client.seek(write_video(tmp_path / "long.wav", megabytes=2), "x", on_upload=close_and_linger)
+    assert calls == ["began", "ended"]
 
 
 def test_queries_at_once_share_an_index_and_hold_up_no_other_video(client, counter, video, tmp_path):
