@@ -58,6 +58,28 @@ def random_whisper(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def random_bert(tmp_path_factory):
+    from support.checkpoints import write_random_bert
+
+    return write_random_bert(tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture(scope="session")
+def voice_encoder():
+    """Downloads the built-in head's, which is the largest model that the tests use. Some mirrors lack it."""
+    from affect_runtime.errors import DataError
+    from affect_service.acoustic import AcousticHead
+    from affect_service.pretrained import resolve
+    from affect_service.reasoners import BUILTIN_HEAD
+
+    base = AcousticHead.load(BUILTIN_HEAD).base
+    try:
+        resolve(base)
+    except DataError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
 def outlier_omni(tmp_path_factory):
     from support.checkpoints import plant_outliers, write_hub_omni
 

@@ -10,8 +10,10 @@ from safetensors.torch import load_file
 
 import sdk
 from affect_export import train_loop
+from affect_export.clips import read_clips, select
 from affect_runtime.detector import Detector
 from affect_runtime.ticks import clip_ticks
+from affect_service.acoustic import AcousticHead, AcousticModel
 from support.audio import RATE, of_type, speech, write_audio
 from support.commands import export
 
@@ -39,6 +41,12 @@ def noise(tmp_path):
     write_audio(tmp_path / "hum.wav", np.sin(np.arange(RATE) / 9) / 9)
     (tmp_path / "noise.csv").write_text("path,label\nhum.wav,hum\n")
     return tmp_path / "noise.csv"
+
+
+def test_an_acoustic_head_learns_on_w2v_bert(corpus, random_bert, noise, tmp_path):
+    assert export("train-acoustic", corpus, "--base", random_bert, "--noise", noise, "--out", tmp_path / "head") == 0
+    model, clips = AcousticModel(AcousticHead.load(tmp_path / "head")), select(read_clips([corpus]), "test")
+    assert np.mean([model.probabilities(clip.audio())[clip.label] > 0.5 for clip in clips]) > 0.65
 
 
 def test_train_bundle_calibrate_verify_evaluate(trained, bundle, corpus, random_whisper, tmp_path, capsys):

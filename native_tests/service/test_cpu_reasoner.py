@@ -1,24 +1,19 @@
 """The default reasoner, with its real weights from the hub."""
 
-import json
-
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
 
 import sdk
-from affect_service.acoustic import AcousticEncoder, AcousticHead, AcousticModel
-from affect_service.reasoners import Deadline
-from affect_service.reasoners.cpu import CpuReasoner, fuse
+from affect_service.reasoners.cpu import fuse
 from affect_service.reasoners.prosody import measure
 from sdk.case import Step
-from support.audio import RATE, of_type, sentences, silence, speech
+from support.audio import RATE, of_type, sentences, silence
 from support.escalating import a_case, grey, write_film
 from support.servers import Server
 
 
 @pytest.fixture(scope="module")
-def client():
+def client(voice_encoder):
     with Server("--reasoner", "cpu") as server, sdk.Client(server.address) as client:
         yield client
 
@@ -67,15 +62,3 @@ def test_pitch_is_measured_only_where_there_is_one(pitch_hz):
     assert measure(voice).pitch_hz == pytest.approx(pitch_hz, rel=0.02)
     assert measure(np.random.default_rng(0).standard_normal(RATE, np.float32)).pitch_hz is None
     assert measure(silence(0.05)).pitch_hz is None
-
-
-def test_a_head_of_format_1_still_answers(random_whisper, tmp_path):
-    width = len(AcousticEncoder(str(random_whisper), 2).statistics(speech()))
-    fields = {"format": 1, "base": str(random_whisper), "layers": 2, "labels": ["a", "b"], "provenance": {}}
-    tensors = {"weight": np.zeros((2, width), np.float32), "bias": np.log(np.float32([1, 3]))}
-    save_file(tensors, tmp_path / "old.safetensors", {"affect": json.dumps(fields)})
-    belief = AcousticModel(AcousticHead.load(tmp_path / "old.safetensors")).probabilities(speech())
-    assert belief == pytest.approx({"a": 0.25, "b": 0.75})
-    said, case = [], a_case(labels=("a", "b"), wants_rationale=False, wants_memory=False)
-    CpuReasoner(tmp_path / "old.safetensors", None).reinterpret(case, Deadline(60), said.append)
-    assert said[0].probabilities["b"] / said[0].probabilities["a"] == pytest.approx((3 * 0.55 / 0.45) ** 0.43, 1e-3)

@@ -28,7 +28,7 @@ SUBTITLES = "1\n00:00:04,300 --> 00:00:06,900\n<i>My parrot</i>\nhas escaped.\n"
 
 
 @pytest.fixture(scope="module")
-def seeker():
+def seeker(voice_encoder):
     parser = argparse.ArgumentParser()
     add_seek_options(parser)
     return load_seeker(parser.parse_args([]), None)

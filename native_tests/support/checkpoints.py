@@ -9,6 +9,9 @@ from tokenizers import ByteLevelBPETokenizer
 from transformers import (
     Qwen2_5OmniThinkerConfig,
     Qwen2_5OmniThinkerForConditionalGeneration,
+    SeamlessM4TFeatureExtractor,
+    Wav2Vec2BertConfig,
+    Wav2Vec2BertModel,
     WhisperConfig,
     WhisperModel,
 )
@@ -155,6 +158,14 @@ def write_random_whisper(folder):
     tokens = dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"), 0)
     config = WhisperConfig(vocab_size=8, d_model=64, encoder_layers=2, decoder_layers=1, **sizes, **tokens)
     WhisperModel(config).save_pretrained(folder)
+    return folder
+
+
+def write_random_bert(folder):
+    torch.manual_seed(0)
+    config = Wav2Vec2BertConfig(hidden_size=64, intermediate_size=128, num_hidden_layers=2, num_attention_heads=2)
+    Wav2Vec2BertModel(config).save_pretrained(folder)
+    SeamlessM4TFeatureExtractor().save_pretrained(folder)
     return folder
 
 

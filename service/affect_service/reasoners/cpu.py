@@ -10,17 +10,16 @@ from affect_runtime.bundle import checksum
 from affect_runtime.errors import RemoteError
 from affect_runtime.frontend import SAMPLE_RATE, Floats
 from affect_runtime.trajectory import softmax
-from affect_service.acoustic import LONGEST_S, load_acoustic
+from affect_service.acoustic import FORMAT, load_acoustic
 from affect_service.reasoners import Deadline, Emit
 from affect_service.reasoners.prosody import measure
 from affect_service.reasoners.transcriber import Transcriber
+from affect_service.voice_encoders import LONGEST_S
 from sdk.case import Case, Explanation, Judgement
 
-# Fitted on CREMA-D's valid speakers by benchmarks/fusion.py.
-VOICE_WEIGHT, DEVICE_WEIGHT = 0.75, 0.42
-
-# A bundle's threshold for `reliable` goes by the reasoner's name, which comes from the head alone.
-_FORMAT_1_WEIGHTS = 0.43, 0.43
+# Of the voice and the device, by the head's format, fitted on CREMA-D's valid speakers by benchmarks/fusion.py.
+# A stored head keeps its pair: a bundle's threshold for `reliable` goes by a name that comes from the head alone.
+_WEIGHTS = {1: (0.43, 0.43), 2: (0.75, 0.42), 3: (0.91, 0.24)}
 
 _REMEMBERED, _REMEMBERED_CHARS = 4, 200
 _TRANSCRIBER_WAIT_S = 1.0
@@ -30,7 +29,7 @@ def fuse(
     labels: Sequence[str],
     voice: Mapping[str, float],
     device: Sequence[float] | None,
-    weights: tuple[float, float] = (VOICE_WEIGHT, DEVICE_WEIGHT),
+    weights: tuple[float, float] = _WEIGHTS[FORMAT],
 ) -> Floats:
     """A weighted product of the two beliefs. A label that `voice` lacks keeps the device's probability."""
     known = np.array([label in voice for label in labels])
@@ -47,7 +46,7 @@ class CpuReasoner:
         self._voice = load_acoustic(head_file)
         head = self._voice.head
         self.name, self.labels = f"cpu:{head.base}+{checksum(head_file)[:8]}", head.labels
-        self._weights = _FORMAT_1_WEIGHTS if head.is_linear else (VOICE_WEIGHT, DEVICE_WEIGHT)
+        self._weights = _WEIGHTS[head.format]
         self._transcribe = Transcriber(transcriber) if transcriber else None
         # Two lines, so that no label waits behind another utterance's transcript.
         self._judging, self._transcribing = threading.Semaphore(), threading.Semaphore()

@@ -8,8 +8,8 @@ import torch
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
 from affect_runtime.frontend import SAMPLE_RATE, Floats
-from affect_service.acoustic import LONGEST_S
 from affect_service.pretrained import load_whole, resolve
+from affect_service.voice_encoders import LONGEST_S
 
 GAP_S = 0.6
 """Of silence, after each utterance that shares a window."""

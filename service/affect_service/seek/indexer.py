@@ -15,7 +15,7 @@ from affect_runtime.frames import FRAMES_PER_S, read_frames, video_track
 from affect_runtime.frontend import SAMPLE_RATE, Floats
 from affect_runtime.media import audio_track, open_media, open_track, origin_s, packet_s, read_audio
 from affect_runtime.ticks import TICKS_PER_S
-from affect_service.acoustic import LONGEST_S, load_acoustic
+from affect_service.acoustic import load_acoustic
 from affect_service.reasoners import BUILTIN_HEAD
 from affect_service.reasoners.cpu import fuse
 from affect_service.reasoners.transcriber import GAP_S, Transcriber
@@ -24,6 +24,7 @@ from affect_service.seek.encoders import PictureEncoder, SentenceEncoder
 from affect_service.seek.index import Index, Line, Picture, Voice, inside
 from affect_service.seek.shots import choose_pictures, find_cuts, thumbnail
 from affect_service.seek.subtitles import subtitle_file, subtitle_track
+from affect_service.voice_encoders import LONGEST_S
 
 PART_S = 120.0
 LONGEST_VIDEO_S = 12 * 3600
