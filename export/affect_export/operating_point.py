@@ -7,6 +7,7 @@ import numpy as np
 
 from affect_export.aims import Aims
 from affect_export.metrics import percent, rounded
+from affect_export.stopping import expected_saving
 from affect_export.traces import Trace
 from affect_runtime.bundle import Calibration
 from affect_runtime.goals import Goals
@@ -18,12 +19,21 @@ _WAIT_COSTS = (0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 1)
 
 
 def default_wait_cost(traces: Sequence[Trace], rehearsal: Rehearsal, aims: Aims) -> float:
-    """The most patient that is early enough, lowered until it is accurate enough."""
+    """The most patient that is early enough, lowered until it is accurate enough.
+
+    That goes by the errors that the final beliefs expect to mend. Their count would rest on a dozen utterances.
+    """
+    savings = [
+        [expected_saving(now.beliefs[-1], trace.moments[-1].beliefs[-1]) for now in trace.moments if now.is_speech]
+        for trace in traces
+    ]
+
+    def expected_loss(cost: float) -> float:
+        steps = rehearsal.replay(Prices(cost, None)).step
+        return 100 * float(np.mean([own[min(step, len(own) - 1)] for own, step in zip(savings, steps, strict=True)]))
+
     cost = least_cost(lambda cost: _ratio(traces, rehearsal.replay(Prices(cost, None))) <= aims.decision_ratio)
-    lower = np.linspace(cost, 0, 41).tolist()
-    return float(
-        next(cost for cost in lower if _loss(rehearsal, rehearsal.replay(Prices(cost, None))) <= aims.most_loss)
-    )
+    return float(next((cost for cost in np.linspace(cost, 0, 41).tolist() if expected_loss(cost) <= aims.most_loss), 0))
 
 
 def measure(traces: Sequence[Trace], rehearsal: Rehearsal, alone: Plan, helped: Plan | None) -> dict[str, Any]:
@@ -33,7 +43,7 @@ def measure(traces: Sequence[Trace], rehearsal: Rehearsal, alone: Plan, helped: 
     figures = {
         "utterances": len(traces),
         "accuracy": percent(~replay.wrong),
-        "lost_by_deciding_early": _loss(rehearsal, replay),
+        "lost_by_deciding_early": 100 * float(replay.wrong.mean() - rehearsal.wrong[:, -1].mean()),
         "decision_s": float(replay.elapsed_s.mean()),
         "decision_ratio": 100 * _ratio(traces, replay),
         "reliable_share": percent(reliable),
@@ -63,7 +73,3 @@ def trade_off(traces: Sequence[Trace], rehearsal: Rehearsal, calibration: Calibr
 def _ratio(traces: Sequence[Trace], replay: Replay) -> float:
     pairs = zip(traces, replay.elapsed_s.tolist(), strict=True)
     return float(np.mean([trace.heard.speaking.ratio(elapsed_s) for trace, elapsed_s in pairs]))
-
-
-def _loss(rehearsal: Rehearsal, replay: Replay) -> float:
-    return 100 * float(replay.wrong.mean() - rehearsal.wrong[:, -1].mean())

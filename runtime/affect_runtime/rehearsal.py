@@ -12,6 +12,7 @@ from affect_runtime.policy import Prices
 class Replay(NamedTuple):
     """Each utterance at the step where it stopped waiting."""
 
+    step: NDArray[np.intp]
     elapsed_s: Floats
     escalated: NDArray[np.bool_]
     risk: Floats
@@ -38,4 +39,4 @@ class Rehearsal(NamedTuple):
         waits = (self.wait_worth > prices.wait_per_s) | worth_asking
         waits[:, -1] = False
         stop = np.arange(len(waits)), waits.argmin(1)
-        return Replay(self.elapsed_s[stop], worth_asking[stop], self.risk[stop], self.wrong[stop])
+        return Replay(stop[1], self.elapsed_s[stop], worth_asking[stop], self.risk[stop], self.wrong[stop])
