@@ -109,7 +109,7 @@ class Client:
         """Start a search for the moment that `query` describes. It returns once the server has the files.
 
         What this token has sent before is not sent again. `on_upload` is told the video's bytes sent and its size,
-        on another thread, and never after this call has ended.
+        on another thread. This call does not end while it runs, so it must not wait for the caller.
         """
         if not isinstance(options, SeekOptions | None):
             raise UsageError(f"options must be an sdk.SeekOptions, not {options!r}.")

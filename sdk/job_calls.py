@@ -150,8 +150,9 @@ class JobCalls:
                 state = call.result()
             finally:
                 call.cancel()
+                ended.set()
                 with reporting:  # that thread outlives a failed call, and the caller's callback must not
-                    ended.set()
+                    pass
         if failures:
             raise failures[0]
         if not state.complete:

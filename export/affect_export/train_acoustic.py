@@ -14,8 +14,8 @@ from affect_export.clips import Clip, select, select_some, speaker_digests, trai
 from affect_export.pooling import Example, fit_head, new_head
 from affect_export.recipe import Optimisation
 from affect_export.utterances import load_utterances
-from affect_service.acoustic import AcousticHead
-from affect_service.voice_encoders import load_voice_encoder
+from affect_service.acoustic import FORMAT, WHISPER_FORMAT, AcousticHead
+from affect_service.voice_encoders import WhisperEncoder, load_voice_encoder
 
 _WIDTH, _BATCH, _EPOCHS, _FEWEST_STEPS = 128, 32, 20, 100
 _STYLE, _MIXING = 0.35, 0.7
@@ -43,4 +43,5 @@ def train_acoustic(
         settings = Optimisation(epochs, _BATCH, 2e-3, weight_decay=0.1)
         fit_head(head, examples, settings, Path(scratch), "", _STYLE, _MIXING)
     tensors = {name: value.numpy() for name, value in head.state_dict().items()}
-    return AcousticHead(base, layers, labels, tensors, {"clips": len(rows), "speakers": speaker_digests(rows)})
+    version = WHISPER_FORMAT if isinstance(encoder, WhisperEncoder) else FORMAT
+    return AcousticHead(base, layers, labels, tensors, {"clips": len(rows), "speakers": speaker_digests(rows)}, version)

@@ -52,6 +52,7 @@ def test_an_acoustic_head_learns_on_w2v_bert(corpus, random_bert, noise, tmp_pat
 def test_train_bundle_calibrate_verify_evaluate(trained, bundle, corpus, random_whisper, tmp_path, capsys):
     second = tmp_path / "second.safetensors"
     assert export("train-acoustic", corpus, "--base", random_whisper, "--out", second) == 0
+    assert AcousticHead.load(second).format == 2  # and so keeps the weights that were fitted for Whisper
     taught = ["--base", random_whisper, "--epochs", 1, "--teacher", second, "--out", tmp_path / "taught"]
     assert export("train", corpus, *taught) == 0
     assert export("calibrate", bundle, corpus, "--second-model", second) == 0

@@ -1,6 +1,7 @@
 """Acoustic heads on small random encoders."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import torch
 from safetensors.numpy import save_file
 
 from affect_runtime.errors import DataError
-from affect_service.acoustic import AcousticHead, AcousticModel
+from affect_service.acoustic import AcousticHead, AcousticModel, load_acoustic
 from affect_service.pooling import PoolingHead
 from affect_service.reasoners import Deadline
 from affect_service.reasoners.cpu import CpuReasoner
@@ -64,6 +65,13 @@ def test_a_cpu_without_bfloat16_hears_the_same(bert, random_bert, monkeypatch):
     monkeypatch.delattr(torch.cpu, "get_capabilities")
     plain = load_voice_encoder(str(random_bert), 10)
     assert torch.cosine_similarity(bert.tokens(speech()), plain.tokens(speech())).min() > 0.99
+
+
+def test_threads_share_one_copy(random_bert, tmp_path):
+    tensors = {name: value.numpy() for name, value in PoolingHead(2 * 64, 8, 24, 2).state_dict().items()}
+    with ThreadPoolExecutor(3) as pool:
+        models = set(pool.map(load_acoustic, [stored(tmp_path / "head", 3, random_bert, tensors)] * 3))
+    assert [sum(model.probabilities(speech()).values()) for model in models] == [pytest.approx(1)]
 
 
 def test_another_kind_of_model_is_refused(random_checkpoint):

@@ -4,6 +4,7 @@ It is a frozen encoder from the hub, with a small head on several of its layers.
 """
 
 import json
+import threading
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
@@ -19,7 +20,9 @@ from affect_runtime.frontend import Floats
 from affect_service.pooling import PoolingHead
 from affect_service.voice_encoders import WhisperEncoder, load_voice_encoder
 
-FORMAT = 3
+FORMAT, WHISPER_FORMAT = 3, 2
+
+_LOADING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,12 @@ class AcousticModel:
         return dict(zip(self.head.labels, logits.softmax(0).tolist(), strict=True))
 
 
-@cache
 def load_acoustic(head_file: Path) -> AcousticModel:
     """One copy serves reinterpretation and indexing."""
+    with _LOADING:
+        return _loaded(head_file)
+
+
+@cache
+def _loaded(head_file: Path) -> AcousticModel:
     return AcousticModel(AcousticHead.load(head_file))

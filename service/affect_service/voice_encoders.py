@@ -24,12 +24,13 @@ class BertEncoder:
         self._features: Any = transformers.SeamlessM4TFeatureExtractor.from_pretrained(folder)
         # bfloat16 is three times as fast on a CPU that has it, and far slower on one that does not.
         is_native = hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get("avx512_bf16")
-        dtype = torch.bfloat16 if is_native else torch.float32
-        self._model = load_whole(transformers.Wav2Vec2BertModel, base, num_hidden_layers=layers, dtype=dtype).eval()
+        # Converted afterwards, as loading makes its type the default in every thread.
+        model = load_whole(transformers.Wav2Vec2BertModel, base, num_hidden_layers=layers, dtype=torch.float32).eval()
+        self._model = model.bfloat16() if is_native else model
 
     def tokens(self, samples: Floats) -> Tensor:
         """The layers three fifths and all of the way up, side by side, 25 rows a second."""
-        samples = _bounded(samples)
+        samples = _bounded(samples, windows=3)
         return torch.cat([*map(self._piece, np.array_split(samples, -(-len(samples) // (_PIECE_S * SAMPLE_RATE))))])
 
     @torch.no_grad()
@@ -61,7 +62,7 @@ class WhisperEncoder:
     def _states(self, samples: Floats) -> list[Tensor]:
         """Each layer's output, (frames, width)."""
         encoder, front_end = self._encoder, self._front_end
-        mel = torch.from_numpy(front_end.features(log_mel(clip_power(_bounded(samples)), front_end.mels)))
+        mel = torch.from_numpy(front_end.features(log_mel(clip_power(_bounded(samples, windows=2)), front_end.mels)))
         # Whisper's own forward insists on 30 s of padding, which would cost ten times as much.
         x = gelu(encoder.conv2(gelu(encoder.conv1(mel.T[None])))).transpose(1, 2)
         x = x + encoder.embed_positions.weight[: x.shape[1]]
@@ -80,9 +81,9 @@ def load_voice_encoder(base: str, layers: int) -> BertEncoder | WhisperEncoder:
     return (WhisperEncoder if kind == "whisper" else BertEncoder)(base, layers)
 
 
-def _bounded(samples: Floats) -> Floats:
-    """Long enough for one token."""
-    return np.pad(samples[: LONGEST_S * SAMPLE_RATE], (0, max(3 * WINDOW - len(samples), 0)))
+def _bounded(samples: Floats, windows: int) -> Floats:
+    """At least `windows` long, which gives one token."""
+    return np.pad(samples[: LONGEST_S * SAMPLE_RATE], (0, max(windows * WINDOW - len(samples), 0)))
 
 
 def _side_by_side(states: list[Tensor]) -> Tensor:
