@@ -1,6 +1,6 @@
 """What a recording goes through on its way to a model: a room, noise, a telephone line, a change of level.
 
-These test a model, so they share no code with the augmentation that trains one.
+These test a device's model, so they share no code with the augmentation that trains one.
 """
 
 import io

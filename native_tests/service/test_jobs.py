@@ -237,24 +237,6 @@ def test_lost_storage_is_reported_and_sent_again(client, folder, video):
     assert texts(client.seek(video, "three").result()) == evidence_of(video)
 
 
-def test_size_quota_and_job_limits(client, counter, video, tmp_path):
-    sent = []
-    with refused("out_of_range", "--max-upload-gb"):
-        client.seek(write_video(tmp_path / "huge.wav", megabytes=11), "x", on_upload=lambda *done: sent.append(done))
-    counter.hold("part 0")
-    first, second = (write_video(tmp_path / f"{seed}.wav", seed, megabytes=7) for seed in (1, 2))
-    job = client.seek(first, "x")
-    with refused("resource_exhausted", "quota"):
-        client.seek(second, "x", on_upload=lambda *done: sent.append(done))
-    assert not sent
-    job.delete()
-    for _ in range(3):
-        client.seek(second, "x")
-    with refused("resource_exhausted", "3 open jobs"):
-        client.seek(video, "x")
-    assert client.info()["limits"]["quota_gb"] == 0.012
-
-
 def test_cancel_keeps_what_is_indexed(client, counter, video):
     counter.hold("part 2")
     job = client.seek(video, "one")
@@ -321,3 +303,22 @@ def test_live_reinterpretation_goes_first(client, counter, llm, video):
     llm.release.set()
     live.join()
     assert job.result().found
+
+
+def test_size_quota_and_job_limits(client, counter, video, tmp_path):
+    """Last, as a worker may still record a step of the jobs that it leaves to be deleted."""
+    sent = []
+    with refused("out_of_range", "--max-upload-gb"):
+        client.seek(write_video(tmp_path / "huge.wav", megabytes=11), "x", on_upload=lambda *done: sent.append(done))
+    counter.hold("part 0")
+    first, second = (write_video(tmp_path / f"{seed}.wav", seed, megabytes=7) for seed in (1, 2))
+    job = client.seek(first, "x")
+    with refused("resource_exhausted", "quota"):
+        client.seek(second, "x", on_upload=lambda *done: sent.append(done))
+    assert not sent
+    job.delete()
+    for _ in range(3):
+        client.seek(second, "x")
+    with refused("resource_exhausted", "3 open jobs"):
+        client.seek(video, "x")
+    assert client.info()["limits"]["quota_gb"] == 0.012
