@@ -8,7 +8,7 @@ import numpy as np
 from affect_runtime.budget import Budget
 from affect_runtime.detector import Speech
 from affect_runtime.endpointing import PREROLL_TICKS, EndReason, Span, is_onset
-from affect_runtime.frontend import SAMPLE_RATE, Floats
+from affect_runtime.frontend import Floats
 from affect_runtime.model import Model
 from affect_runtime.pcm import Gap
 from affect_runtime.ticks import TICKS_PER_S, Tick, Ticker, to_ticks
@@ -23,14 +23,16 @@ if TYPE_CHECKING:
 class Listener:
     """Appends its events to `outbox`, so that an error part-way loses none of them."""
 
-    def __init__(self, model: Model, settings: Settings, outbox: deque[Event], escalator: "Escalator | None") -> None:
+    def __init__(
+        self, model: Model, settings: Settings, outbox: deque[Event], escalator: "Escalator | None", sample_rate: int
+    ) -> None:
         self._model, self._settings, self._outbox, self._escalator = model, settings, outbox, escalator
         self._budget = Budget(model.plan(settings.costs, settings.goals, remote=escalator is not None))
         self._tracker, self._adaptation = model.new_tracker(), model.new_adaptation() if settings.adapt else None
         self._utterance: Utterance | None = None
         self._utterances = 0
         self.held = False
-        self._restart(0.0, SAMPLE_RATE)
+        self._restart(0.0, sample_rate)  # now, so that no push waits for the resampler's import
 
     @property
     def time_s(self) -> float:

@@ -75,7 +75,9 @@ class StreamSession:
         self._held, self._room = b"", 0
         with ExitStack() as self._owned:  # if a goal is refused, the caller gets no session to close
             self._escalator = None if remote is None else self._new_escalator(remote, escalation or Escalation())
-            self._listener: Listener | None = Listener(self.model, self._settings, self._outbox, self._escalator)
+            self._listener: Listener | None = Listener(
+                self.model, self._settings, self._outbox, self._escalator, self._reader.sample_rate
+            )
             self._owned = self._owned.pop_all()
 
     @property
