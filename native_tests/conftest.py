@@ -64,19 +64,31 @@ def random_bert(tmp_path_factory):
     return write_random_bert(tmp_path_factory.mktemp("bert"))
 
 
-@pytest.fixture(scope="session")
-def voice_encoder():
-    """Downloads the built-in head's, which is the largest model that the tests use. Some mirrors lack it."""
+def download_or_skip(name):
+    """For the models that some mirrors lack."""
     from affect_runtime.errors import DataError
-    from affect_service.acoustic import AcousticHead
     from affect_service.pretrained import resolve
-    from affect_service.reasoners import BUILTIN_HEAD
 
-    base = AcousticHead.load(BUILTIN_HEAD).base
     try:
-        resolve(base)
+        resolve(name)
     except DataError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def voice_encoder():
+    """The built-in head's, which is the largest model that the tests use."""
+    from affect_service.acoustic import AcousticHead
+    from affect_service.reasoners import BUILTIN_HEAD
+
+    download_or_skip(AcousticHead.load(BUILTIN_HEAD).base)
+
+
+@pytest.fixture(scope="session")
+def seek_models(voice_encoder):
+    from affect_service.seek.loading import _MODELS
+
+    download_or_skip(_MODELS["sentences"][0])
 
 
 @pytest.fixture(scope="session")

@@ -49,7 +49,7 @@ def shell_script(block):
 def test_the_block_runs(block, folder, request):
     assert block.info in ("sh", "python"), "write it as sh or python, so that it is run"
     if "affect seek" in block.content:
-        request.getfixturevalue("voice_encoder")
+        request.getfixturevalue("seek_models")
     if block.info == "sh":
         command = ["bash", "-euxo", "pipefail", "-c", shell_script(block.content)]
     elif block.content.partition("\n")[0].endswith(GPU):

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,8 +18,11 @@ from PIL import Image, ImageDraw
 import sdk
 from affect_service.pretrained import load_whole
 from affect_service.seek import Recording, Unmanaged, encoders, indexer
-from affect_service.seek.index import Index
+from affect_service.seek.index import Index, Line
 from affect_service.seek.loading import add_seek_options, load_seeker
+from affect_service.seek.measured import MeasuredAnalyst
+from affect_service.seek.relevance import Relevance
+from affect_service.seek.words import Words
 from sdk.moments import EMOTIONS
 from support.audio import RATE, of_type, silence, speech, write_audio
 from support.escalating import write_film
@@ -28,7 +32,7 @@ SUBTITLES = "1\n00:00:04,300 --> 00:00:06,900\n<i>My parrot</i>\nhas escaped.\n"
 
 
 @pytest.fixture(scope="module")
-def seeker(voice_encoder):
+def seeker(seek_models):
     parser = argparse.ArgumentParser()
     add_seek_options(parser)
     return load_seeker(parser.parse_args([]), None)
@@ -105,6 +109,33 @@ def test_a_moment_that_is_not_there_is_not_found(talk):
     assert not talk.seek("the bit where they discuss a recipe for mushroom soup").found
 
 
+def test_a_script_that_the_encoder_lacks_is_refused_unless_the_rest_can_be_read(talk):
+    for query in ("有人偷了钱包", "лекция о вулканах"):  # noqa: RUF001
+        with pytest.raises(sdk.UsageError, match="Ask in English"):
+            talk.seek(query)
+    assert talk.seeker._loaded().sentences.readable("Zoë orders 寿司 at the café") == "Zoë orders at the café"
+    assert talk.seek("有人偷了钱包, then someone complains about a long delay").start == talk.index.lines[1].start
+
+
+@pytest.mark.parametrize("option", ["sentences", "feelings"])
+def test_either_sentence_encoder_tells_a_gist_from_an_absent_one(seeker, option):
+    """Their cosines are on different scales."""
+    said = ["Is it raining?", "Somebody has taken my wallet and all my cash!", "The film starts at eight.", "Bye now."]
+    encoder = encoders.SentenceEncoder(seeker._models[option])
+    lines = [Line(10 * place, 10 * place + 2, text, True) for place, text in enumerate(said)]
+    index = Index(40.0, True, lines, encoder(said), [], [], np.zeros((0, 0)), [])
+
+    def fitting(topic):
+        return [line.text for line in lines if Words(index, [topic], encoder).odds(line) > 0]
+
+    assert (fitting("his money was stolen"), fitting("a lecture on volcanoes")) == ([said[1]], [])
+
+
+def test_sentences_keep_their_order_across_batches(seeker):
+    texts, encoder = ["word " * (7 * n % 20 + 1) for n in range(20)], seeker._loaded().sentences
+    assert np.allclose(encoder(texts), [encoder([text])[0] for text in texts], atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("query", "topics", "emotion"),
     [
@@ -116,8 +147,20 @@ def test_a_moment_that_is_not_there_is_not_found(talk):
     ],
 )
 def test_a_query_is_split_into_topics_and_a_feeling(seeker, query, topics, emotion):
-    intent = seeker._loaded()._reader(query)
+    intent = seeker._loaded()._small.reader(query)
     assert (len(intent.topics), intent.emotions and EMOTIONS[np.argmax(intent.emotions)]) == (topics, emotion)
+
+
+@pytest.mark.parametrize(
+    ("event", "emotion"),
+    [
+        ("a robber points a knife at the cashier", "fear"),
+        ("mourners stand at a grave", "sadness"),
+        ("an office", "neutral"),
+    ],
+)
+def test_an_event_implies_an_emotion(seeker, event, emotion):
+    assert EMOTIONS[seeker._loaded()._small.situations.support(event).argmax()] == emotion
 
 
 def test_a_silent_video_is_searched_by_its_pictures_and_its_subtitle_track(seeker, tmp_path):
@@ -126,7 +169,26 @@ def test_a_silent_video_is_searched_by_its_pictures_and_its_subtitle_track(seeke
     assert shapes.index.lines == [(4.3, 6.9, "My parrot has escaped.", True)]
     result = shapes.seek("I think there was a bit with a big red circle")
     assert (result.start, result.end) == pytest.approx((7, 14), abs=0.3)
-    assert {item.kind for item in result.evidence} == {"picture"}
+    assert ({item.kind for item in result.evidence}, result.emotion) == ({"picture"}, "neutral")
+
+
+@pytest.mark.parametrize(
+    ("query", "doubted"),
+    [("a shiny green bicycle leans on a wall", "words"), ("he confesses that he forgot her birthday", "picture")],
+)
+def test_the_sense_that_a_query_does_not_recall_needs_a_better_match(seeker, tmp_path, query, doubted):
+    index, engine = Video(seeker, write_shapes(tmp_path / "shapes.mkv", SUBTITLES)).index, seeker._loaded()
+    leaning = MeasuredAnalyst(query, None, index, None, engine._small).interpret()
+
+    def fits(index):
+        intents = (leaning, replace(leaning, spokenness=0))
+        return [Relevance(index, one, engine.sentences, engine.pictures).fit(index.lines[0]) for one in intents]
+
+    fit, even = fits(index)
+    assert getattr(fit, doubted) < getattr(even, doubted) - 1
+    assert fit._replace(**{doubted: 0}) == even._replace(**{doubted: 0})
+    fit, even = fits(replace(index, pictures=[]))
+    assert fit == even
 
 
 def test_a_subtitle_file_replaces_the_transcript_where_it_has_a_line(seeker, tmp_path):

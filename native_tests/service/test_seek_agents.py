@@ -33,6 +33,7 @@ def embed(texts):
     return np.array([row / np.linalg.norm(row) for row in rows], np.float32)
 
 
+embed.likeness, embed.readable = (lambda cosines: cosines), str
 STARTS = dict(zip(WORDS, (0.0, 4.0, 8.0, 12.0, 16.0, 17.25), strict=True))
 LINES = [Line(start, start + 1, word, False) for word, start in STARTS.items()]
 INDEX = Index(20.0, True, LINES, embed(WORDS), [Voice(*line[:2], CALM) for line in LINES], [], np.zeros((0, 0)), [])

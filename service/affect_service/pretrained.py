@@ -31,6 +31,11 @@ _KEY_REWRITES = (
 )
 
 
+def has_bfloat16() -> bool:
+    """It is three times as fast on a CPU that has it, and far slower on one that does not."""
+    return hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def plain_key(key: str) -> str:
     for pattern, replacement in _KEY_REWRITES:
         key = re.sub(pattern, replacement, key)

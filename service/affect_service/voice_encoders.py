@@ -10,7 +10,7 @@ from torch.nn.functional import avg_pool1d, gelu, layer_norm
 
 from affect_runtime.errors import DataError
 from affect_runtime.frontend import SAMPLE_RATE, WINDOW, Floats, FrontEnd, clip_power, log_mel
-from affect_service.pretrained import load_whisper_encoder, load_whole, read_json, resolve
+from affect_service.pretrained import has_bfloat16, load_whisper_encoder, load_whole, read_json, resolve
 
 LONGEST_S = 30
 
@@ -22,11 +22,9 @@ class BertEncoder:
         folder = resolve(base, weights=False)
         layers = min(layers, read_json(folder / "config.json")["num_hidden_layers"])
         self._features: Any = transformers.SeamlessM4TFeatureExtractor.from_pretrained(folder)
-        # bfloat16 is three times as fast on a CPU that has it, and far slower on one that does not.
-        is_native = hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get("avx512_bf16")
         # Converted afterwards, as loading makes its type the default in every thread.
         model = load_whole(transformers.Wav2Vec2BertModel, base, num_hidden_layers=layers, dtype=torch.float32).eval()
-        self._model = model.bfloat16() if is_native else model
+        self._model = model.bfloat16() if has_bfloat16() else model
 
     def tokens(self, samples: Floats) -> Tensor:
         """The layers three fifths and all of the way up, side by side, 25 rows a second."""

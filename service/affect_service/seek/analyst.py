@@ -16,6 +16,8 @@ class Intent:
     """What is seen."""
     emotions: tuple[float, ...] | None
     """A probability for each of EMOTIONS, or None if the query names no feeling."""
+    spokenness: float = 0.0
+    """From about -1 if it recalls only a sight, to 1 if only speech."""
 
 
 @dataclass(frozen=True)

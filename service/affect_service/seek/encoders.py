@@ -1,6 +1,8 @@
 """The pretrained models that turn words and pictures into vectors, and the one that answers about a picture."""
 
 import threading
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -9,15 +11,16 @@ import numpy as np
 import torch
 from PIL import Image
 from torch.nn.functional import normalize
-from transformers import AutoModel, AutoModelForImageTextToText
+from transformers import AutoModel, AutoModelForImageTextToText, T5EncoderModel
 
 from affect_runtime.frames import Rgb
 from affect_runtime.frontend import Floats
-from affect_service.pretrained import load_tokenizer, load_whole
+from affect_service.pretrained import has_bfloat16, load_tokenizer, load_whole, read_json, resolve
 from sdk.moments import EMOTIONS
 
-_BATCH = 64
+_BATCH = 12
 _CAPTION_TOKENS = 30
+_TOKENS_OF_A_SCRIPT = 600  # an English vocabulary has up to 500 Chinese characters, and can spell Russian
 _EVERYDAY = [
     "a man",
     "a woman",
@@ -44,12 +47,30 @@ _EVERYDAY = [
     "someone is working",
     "something falls",
 ]
+_GISTS = {
+    "Get out of my house, and don't come back.": "throws him out for good",
+    "I got the job! They want me to start next week.": "shares the news of being hired",
+    "The doctor says it doesn't look good.": "a grim medical outlook",
+    "You promised you wouldn't tell anyone!": "upset that a secret was given away",
+    "We're out of milk again.": "complains that the groceries have run low",
+    "Keep your head down, they're right behind us.": "warns that they are being followed",
+    "How much do you want for the bike?": "asks the price of something for sale",
+    "I should have called. I'm so sorry.": "apologises for not getting in touch",
+    "Will you marry me?": "a proposal",
+    "The last train left ten minutes ago.": "they have missed their ride home",
+    "This soup is the best I've ever had.": "praises the cooking",
+    "I can't find my keys anywhere.": "has lost something and is searching for it",
+}
+
+
+def _scripts(text: str) -> set[str]:
+    """Such as LATIN, CYRILLIC and CJK. Marks of length and repetition, which scripts share, do not count."""
+    letters = (letter for letter in text if unicodedata.category(letter) in {"Lu", "Ll", "Lo"})
+    return {unicodedata.name(letter, "UNNAMED").split()[0] for letter in letters}
 
 
 class _Pretrained:
     """Loaded at first use: a recording with no pictures never needs the picture models."""
-
-    _kind: Any = AutoModel
 
     def __init__(self, source: str) -> None:
         self.source = source
@@ -60,9 +81,12 @@ class _Pretrained:
         with self._loading:  # or each of several searches would load its own
             return self._loaded
 
+    def _kind(self) -> Any:
+        return AutoModel
+
     @cached_property
     def _loaded(self) -> Any:
-        return load_whole(self._kind, self.source, dtype=torch.float32).eval()
+        return load_whole(self._kind(), self.source, dtype=torch.float32).eval()
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -72,24 +96,51 @@ class _Pretrained:
         with self._tokenizing:  # a call stores its options in the tokenizer
             return self._tokenizer(text, return_tensors="pt", **options)
 
-    def _pixels(self, rgb: Rgb) -> torch.Tensor:
-        """(1, 3, side, side), from -1 to 1."""
+    def _look(self, tower: Any, rgb: Rgb) -> Any:
         side = self._model.config.vision_config.image_size
         square = np.asarray(Image.fromarray(rgb).resize((side, side), Image.Resampling.BICUBIC), np.float32)
-        return torch.from_numpy(square / 127.5 - 1).permute(2, 0, 1)[None]
+        with torch.autocast("cpu", enabled=has_bfloat16()):
+            return tower(torch.from_numpy(square / 127.5 - 1).permute(2, 0, 1)[None])
 
 
 class SentenceEncoder(_Pretrained):
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> Floats:
         """(texts, width), of unit length."""
-        vectors = []
+        vectors, order = [], np.argsort([len(text) for text in texts])  # so that little of a batch is padding
         for first in range(0, len(texts), _BATCH):
-            batch = list(texts[first : first + _BATCH])
+            batch = [texts[place] for place in order[first : first + _BATCH]]
             inputs = self._tokens(batch, padding=True, truncation=True, max_length=128)
             states = self._model(**inputs).last_hidden_state
             vectors.append(normalize((states * inputs["attention_mask"][..., None]).sum(1)).numpy())
-        return np.concatenate(vectors or [np.zeros((0, 0), np.float32)])
+        return np.concatenate(vectors or [np.zeros((0, 0), np.float32)])[np.argsort(order)]
+
+    def readable(self, text: str) -> str:
+        """Without the words in a script that it never learnt, as all such texts get much the same vector."""
+        return " ".join(word for word in text.split() if word.isascii() or _scripts(word) <= self._learnt_scripts)
+
+    @cached_property
+    def _learnt_scripts(self) -> set[str]:
+        with self._tokenizing:
+            tokens = self._tokenizer.batch_decode([[token] for token in range(len(self._tokenizer))])
+        counts = Counter(script for token in tokens for script in _scripts(token))
+        return {script for script, count in counts.items() if count >= _TOKENS_OF_A_SCRIPT}
+
+    def likeness(self, cosines: Floats) -> Floats:
+        """On a scale that suits any encoder: about 0 for unrelated sentences, and 1 for a line and its gist."""
+        unrelated, related = self._usual_cosines
+        return (cosines - unrelated) / (related - unrelated)
+
+    @cached_property
+    def _usual_cosines(self) -> tuple[float, float]:
+        cosines = self([*_GISTS]) @ self([*_GISTS.values()]).T
+        paired = np.eye(len(_GISTS), dtype=bool)
+        return float(cosines[~paired].mean()), float(cosines[paired].mean())
+
+    def _kind(self) -> Any:
+        """AutoModel would give a T5 its decoder too."""
+        is_t5 = read_json(resolve(self.source, weights=False) / "config.json").get("model_type") == "t5"
+        return T5EncoderModel if is_t5 else AutoModel
 
 
 class PictureEncoder(_Pretrained):
@@ -97,7 +148,7 @@ class PictureEncoder(_Pretrained):
 
     @torch.inference_mode()
     def picture(self, rgb: Rgb) -> Floats:
-        return np.asarray(normalize(self._model.vision_model(self._pixels(rgb)).pooler_output)[0])
+        return np.asarray(normalize(self._look(self._model.vision_model, rgb).pooler_output.float())[0])
 
     def profile(self, picture: Floats) -> tuple[float, list[float]]:
         """`Picture.usual` and `Picture.moods` for a picture's vector."""
@@ -121,13 +172,14 @@ class PictureEncoder(_Pretrained):
 class Viewer(_Pretrained):
     """SmolVLM2, on one frame at a time. The prompt is built here, as its processor needs torchvision."""
 
-    _kind = AutoModelForImageTextToText
+    def _kind(self) -> Any:
+        return AutoModelForImageTextToText
 
     @torch.inference_mode()
     def see(self, rgb: Rgb) -> torch.Tensor:
         """The frame as tokens, (1, tokens, width). This is most of the cost."""
         parts = self._model.model
-        tokens: torch.Tensor = parts.connector(parts.vision_model(self._pixels(rgb)).last_hidden_state)
+        tokens: torch.Tensor = parts.connector(self._look(parts.vision_model, rgb).last_hidden_state.float())
         return tokens
 
     @torch.inference_mode()

@@ -87,8 +87,8 @@ class QueryReader:
     def _divide(self, words: list[str]) -> tuple[list[str], list[str]]:
         """A clause's phrases of feeling, and its words if it says more than those."""
         clause, content = " ".join(words), [word for word in words if word not in _FILLER]
-        whole, *nearness = self._nearness([clause, *content]).max(1).tolist()
-        felt = [word for word, near in zip(content, nearness, strict=True) if near >= _FEELING_WORD]
+        whole, *each = self._nearness([clause, *content]).max(1).tolist()
+        felt = [word for word, near in zip(content, each, strict=True) if near >= _FEELING_WORD]
         felt += _PHRASES.findall(clause)
         others = len([word for word in content if word not in " ".join(felt).split()])
         about_manner = bool(_MANNER - {"voice"} & set(words)) and len(content) <= 3 and not _reports_speech(words)
@@ -102,14 +102,17 @@ class QueryReader:
         return felt, rest
 
     def _nearness(self, phrases: Sequence[str]) -> Floats:
-        """(phrases, emotions): mostly the nearest wording, and a little the next ones."""
-        vectors = self._embed(phrases)
-        ranked = [np.sort(vectors @ wordings.T, 1)[:, -3:] for wordings in self._wordings]
-        return np.stack([top @ np.array([0.15, 0.25, 0.6], np.float32) for top in ranked], 1)
+        return nearness(self._embed(phrases), self._wordings)
 
     def _emotions(self, feelings: Sequence[str]) -> Floats:
-        nearness = self._nearness(feelings)
-        return softmax(_SHARPNESS * softmax(10 * nearness.max(1)) @ nearness)
+        near = self._nearness(feelings)
+        return softmax(_SHARPNESS * softmax(10 * near.max(1)) @ near)
+
+
+def nearness(vectors: Floats, groups: Sequence[Floats]) -> Floats:
+    """(vectors, groups): mostly the cosine of a group's nearest member, and a little the next ones."""
+    ranked = [np.sort(vectors @ members.T, 1)[:, -3:] for members in groups]
+    return np.stack([top @ np.array([0.15, 0.25, 0.6], np.float32) for top in ranked], 1)
 
 
 def details(description: str) -> list[str]:

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from affect_service.seek.indexer import Indexer
 
 _MODELS = {
-    "sentences": ("sentence-transformers/all-MiniLM-L6-v2", "a mean-pooled sentence encoder, for words"),
+    "sentences": ("sentence-transformers/sentence-t5-base", "a mean-pooled sentence encoder, for what is said"),
+    "feelings": ("sentence-transformers/all-MiniLM-L6-v2", "another, for the cpu reasoner to read a query's feeling"),
     "pictures": ("google/siglip-base-patch16-224", "SigLIP, for frames"),
     "viewer": ("HuggingFaceTB/SmolVLM2-256M-Video-Instruct", "SmolVLM, for the cpu reasoner's closer look"),
     "transcriber": ("openai/whisper-base", "Whisper, for speech with no subtitles"),
@@ -68,6 +69,6 @@ class _LazySeeker:
                 logging.disable_progress_bar()
                 from affect_service.seek.engine import Engine
 
-                models = self._models
-                self._engine = Engine(models["sentences"], models["pictures"], models["viewer"], self._chat)
+                names = ("sentences", "feelings", "pictures", "viewer")
+                self._engine = Engine(chat=self._chat, **{name: self._models[name] for name in names})
             return self._engine

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,9 +16,11 @@ from affect_service.seek import Opener
 from affect_service.seek.analyst import Claim, Intent, Objection, Summary, Verdict, uncertainty
 from affect_service.seek.encoders import Viewer
 from affect_service.seek.evidence import clip_voice, heard, likeliest_emotion
-from affect_service.seek.index import Picture, Stretch, inside
+from affect_service.seek.index import Index, Picture, Stretch, inside
 from affect_service.seek.intent import QueryReader
 from affect_service.seek.relevance import Relevance, chance
+from affect_service.seek.senses import Senses
+from affect_service.seek.situations import Situations
 from sdk.moments import EMOTIONS, Evidence, SeekStep
 
 _WORTH_A_LOOK = -1.5  # the log odds from which a picture is shown to the viewer
@@ -24,15 +28,26 @@ _VIEWER_EVEN, _VIEWER_WEIGHT = -0.35, 0.7
 _DENIED, _SUPPORTED = 0.35, 1.0  # times chance
 
 
+class SmallModels(NamedTuple):
+    reader: QueryReader
+    senses: Senses
+    situations: Situations
+    viewer: Viewer
+
+
 class MeasuredAnalyst:
     def __init__(
-        self, query: str, media: Opener, weigh: Callable[[Intent], Relevance], reader: QueryReader, viewer: Viewer
+        self, query: str, media: Opener, index: Index, weigh: Callable[[Intent], Relevance], models: SmallModels
     ) -> None:
-        self._query, self._media, self._weigh, self._reader, self._viewer = query, media, weigh, reader, viewer
+        self._query, self._media, self._index, self._weigh = query, media, index, weigh
+        self._reader, self._senses, self._situations, self._viewer = models
         self._see = cache(self._seen)
 
     def interpret(self) -> Intent:
-        return self._reader(self._query)
+        intent = self._reader(self._query)
+        if not (self._index.lines and self._index.pictures):
+            return intent
+        return replace(intent, spokenness=self._senses.spokenness(intent.picture))
 
     def verify(self, intent: Intent, clip: Stretch, closely: bool) -> Verdict:
         relevance = self._weigh(intent)
@@ -72,6 +87,8 @@ class MeasuredAnalyst:
             evidence += [Evidence(*moment.clip, "picture", mood)]
             fits = " fit the query, and" if fit.picture > 0 else ""
             cite(f'The pictures{fits} are described by a small model as "{caption}"', "picture")
+            if not intent.emotions and not inside(index.voices, moment.clip):
+                seen = seen * self._situations.support(intent.picture)
         return Summary(likeliest_emotion(index, intent, moment.clip, seen), tuple(claims), tuple(evidence))
 
     def review(self, intent: Intent, steps: Sequence[SeekStep], moment: Verdict, summary: Summary) -> Objection | None:
