@@ -21,7 +21,7 @@ def write_webvtt(path: FilePath, events: Iterable[Event]) -> None:
             decision = one.decision
             label = html.escape(" ".join(decision.label.split()), quote=False)
             file.write(
-                f"\n{decision.utterance}\n{_timestamp(one.start)} --> {_timestamp(one.end)}\n"
+                f"\n{decision.utterance}\n{cue_time(one.start)} --> {cue_time(one.end)}\n"
                 f"{label} ({decision.confidence:.0%}, {'reliable' if decision.reliable else 'unsure'})\n"
             )
 
@@ -49,6 +49,6 @@ def _cell(value: object) -> object:
     return round(value, 4) if isinstance(value, float) else value
 
 
-def _timestamp(time_s: float) -> str:
+def cue_time(time_s: float) -> str:
     minutes, milliseconds = divmod(round(time_s * 1000), 60_000)
     return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
