@@ -1,7 +1,7 @@
 # affect-serve, alone, or in front of vLLM. From the checkout:
 #
 #   docker build -f deploy/Dockerfile -t affect-serve .
-FROM python:3.12-slim
+FROM python:3.14-slim
 COPY pyproject.toml README.md /src/
 COPY sdk /src/sdk
 COPY runtime /src/runtime

@@ -5,8 +5,8 @@
 //
 // For another machine, set AFFECT_TOKEN, and AFFECT_CA_FILE if its certificate is not a public one.
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { Readable } from "node:stream";
-import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import grpc from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
@@ -15,7 +15,7 @@ const { positionals, values } = parseArgs({ allowPositionals: true, options: { e
 const [address = "127.0.0.1:50051", sampleRate = "16000"] = positionals;
 const { AFFECT_TOKEN: token, AFFECT_CA_FILE: caFile } = process.env;
 
-const proto = fileURLToPath(new URL("../../proto/affect/v1/affect.proto", import.meta.url));
+const proto = join(import.meta.dirname, "../../proto/affect/v1/affect.proto");
 const { Affect } = grpc.loadPackageDefinition(loadSync(proto, { keepCase: true, defaults: true })).affect.v1;
 
 const plain = /^(localhost|127\.0\.0\.1|\[::1\]):\d+$/.test(address) && !caFile;

@@ -87,10 +87,11 @@ def _worths(steps: Steps) -> dict[str, NDArray[Any]]:
 
 def _linear(steps: Steps, head: int) -> NDArray[Any]:
     features, outcomes = Standardise(steps.states)(steps.states).numpy(), steps.outcomes[:, head].numpy()
+    features = features / np.sqrt(10)  # ten times the default penalty, whose option scikit-learn has renamed
     odds = np.zeros(len(outcomes))
     for fold in steps.fold.unique():
         held = (steps.fold == fold).numpy()
         if outcomes[~held].std():
-            fitted = LogisticRegression(C=0.1).fit(features[~held], outcomes[~held])
+            fitted = LogisticRegression().fit(features[~held], outcomes[~held])
             odds[held] = fitted.predict_proba(features[held])[:, 1]
     return odds

@@ -85,7 +85,7 @@ def music(size: int, rng: Rng) -> Floats:
         vibrato, glide = rng.choice([0, 0.005, 0.02]), rng.choice([0, 0, 0, 0.5])
         start = int(rng.integers(beat))
         while start < size:
-            length = min(beat * rng.choice([1, 1, 2, 4]), size - start)
+            length = min(beat * int(rng.choice([1, 1, 2, 4])), size - start)
             t = np.arange(length, dtype=np.float32) / SAMPLE_RATE
             if drum:
                 note = coloured_noise(length, rng) * np.exp(-t * rng.uniform(6, 40))

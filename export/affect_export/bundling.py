@@ -65,7 +65,7 @@ def _features(task: Task, samples: Floats) -> Floats:
 def _sample_features(task: Task, clips: Sequence[Clip], sample_s: float) -> list[Floats]:
     chosen: list[Floats] = []
     detector = Detector(silero_path())
-    for index in np.random.default_rng(0).permutation(len(clips)):
+    for index in np.random.default_rng(0).permutation(len(clips)).tolist():
         if sum(map(len, chosen)) >= sample_s * FRAMES_PER_S:
             break
         chosen.append(_features(task, trim(clips[index].audio(), detector)))

@@ -66,4 +66,4 @@ def fit_head(
 def _some_tokens(example: Example, rng: Rng) -> Tensor:
     """One from each sixteenth of a view. Their mean stands for the whole, at a third of the work."""
     view = example.views[int(np.searchsorted(np.cumsum(example.shares[:-1]), rng.random()))]
-    return view[((np.arange(_TOKENS) + rng.random(_TOKENS)) * len(view) / _TOKENS).astype(int)]
+    return view[((np.arange(_TOKENS) + rng.random(_TOKENS)) * len(view) / _TOKENS).astype(int).tolist()]

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from torch import Tensor
 
 from affect_export.augment import Backgrounds, Rng
@@ -39,7 +38,7 @@ class Run:
 
     def progress(self, task: Task, rng: Rng) -> tuple[list[Floats], Callable[[Sequence[Tensor]], str]]:
         """The features of some valid utterances, and what to say of their logits."""
-        chosen = [self.valid_rows[i] for i in np.sort(rng.permutation(len(self.valid_rows))[:_REPORT_CLIPS])]
+        chosen = [self.valid_rows[i] for i in sorted(rng.permutation(len(self.valid_rows))[:_REPORT_CLIPS].tolist())]
 
         def describe(logits: Sequence[Tensor]) -> str:
             guesses = [int(row[: len(self.labels)].argmax()) for row in logits]

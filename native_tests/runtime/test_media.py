@@ -40,6 +40,13 @@ def test_speech_on_one_channel_is_heard(tmp_path, layout, channels, used):
     assert similarity(read_audio(write_audio(tmp_path / "a.wav", samples, layout=layout)), speech()) > 0.99
 
 
+def test_a_tag_that_is_not_utf8_is_no_obstacle(tmp_path):
+    path = write_audio(tmp_path / "a.wav", speech())
+    path.write_bytes(tagged := path.read_bytes().replace(b"Lavf", "café".encode("cp1252"), 1))
+    assert b"caf\xe9" in tagged
+    assert similarity(read_audio(path), speech()) > 0.99
+
+
 def test_audio_that_starts_after_the_picture_keeps_a_players_times(tmp_path):
     path = write_video(tmp_path / "late.mkv", audio_start_s=2)
     assert similarity(read_audio(path)[2 * RATE :], speech()) > 0.99

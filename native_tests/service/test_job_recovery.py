@@ -23,7 +23,7 @@ FORMAT_1 = Path(__file__).with_name("job_store_1")
 
 
 def sql(folder, statement):
-    with closing(sqlite3.connect(folder / "data" / "jobs.sqlite", PATIENCE_S)) as database, database:
+    with closing(sqlite3.connect(folder / "data" / "jobs.sqlite", timeout=PATIENCE_S)) as database, database:
         return database.execute(statement).fetchall()
 
 

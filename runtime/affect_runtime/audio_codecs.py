@@ -8,7 +8,7 @@ import numpy as np
 
 from affect_runtime.errors import AudioError, LimitError
 from affect_runtime.frontend import SAMPLE_RATE, Floats
-from affect_runtime.media import MonoResampler
+from affect_runtime.media import ANY_TAGS, MonoResampler
 
 OPUS_RATE = 48_000
 
@@ -69,9 +69,10 @@ def decode_clip(data: bytes, container: Literal["flac", "ogg"], longest_s: float
     parts, resampler, length_s = [], MonoResampler(), 0.0
     options = {"codec_whitelist": "flac,opus,libopus"}
     try:
-        with av.open(io.BytesIO(data), "r", format=container, options=options, metadata_errors="replace") as source:
+        with av.open(io.BytesIO(data), "r", format=container, options=options, **ANY_TAGS) as source:
             stream = next(iter(source.streams.audio), None)
-            if stream is None or stream.codec_context is None or stream.codec.canonical_name not in ("flac", "opus"):
+            decoder = stream.codec_context if stream else None
+            if stream is None or decoder is None or decoder.codec.canonical_name not in ("flac", "opus"):
                 raise AudioError("The clip holds neither FLAC nor Opus audio. Encode it as one of those.")
             for frame in source.decode(stream):
                 if frame.layout.nb_channels > 2 or not 8_000 <= frame.sample_rate <= 192_000:

@@ -66,7 +66,7 @@ def read_frames(
     with open_track(source, video_track, start_s) as (container, stream):
         if not stream:
             return
-        stream.thread_type = "AUTO"  # the default leaves most films to one core
+        stream.codec_context.thread_type = "AUTO"  # the default leaves most films to one core
         zero_s, times = origin_s(container), (start_s + number / per_s for number in count())
         due_s = next(times)
         for frame, from_s, until_s in _showings(container, stream):
@@ -85,7 +85,7 @@ def video_track(container: InputContainer) -> av.VideoStream | None:
 
 def _showings(container: InputContainer, stream: av.VideoStream) -> Iterator[tuple[av.VideoFrame, float, float]]:
     """Each frame, and when it appears and goes. Damaged packets are passed over."""
-    shown = None
+    shown, from_s = None, 0.0
     for packet in container.demux(stream):
         try:
             frames = packet.decode()
@@ -94,14 +94,10 @@ def _showings(container: InputContainer, stream: av.VideoStream) -> Iterator[tup
         for frame in frames:
             if frame.time is not None:
                 if shown:
-                    yield shown, shown.time, frame.time
-                shown = frame
+                    yield shown, from_s, frame.time
+                shown, from_s = frame, frame.time
     if shown:
-        yield (
-            shown,
-            shown.time,
-            shown.time + (float((shown.duration or 0) * (shown.time_base or 0)) or 1 / FRAMES_PER_S),
-        )
+        yield shown, from_s, from_s + (float((shown.duration or 0) * (shown.time_base or 0)) or 1 / FRAMES_PER_S)
 
 
 def _upright(frame: av.VideoFrame, stream: av.VideoStream) -> Rgb:

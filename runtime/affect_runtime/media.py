@@ -20,6 +20,9 @@ MediaSource = str | os.PathLike[str] | BinaryIO
 
 _Track = TypeVar("_Track", bound=Stream)
 
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+"""Without this, a PyAV before 19 refuses a file whose tags are not UTF-8. Python 3.10 and 3.11 have no later one."""
+
 _JITTER_S = 0.1  # containers round timestamps; a larger jump is a real gap
 
 
@@ -64,7 +67,7 @@ def open_media(source: MediaSource) -> Iterator[InputContainer]:
     else:
         target, options, unopened = source, {"protocol_whitelist": "none"}, "Give the media itself, not a playlist."
     try:
-        with av.open(target, "r", container_options=options, metadata_errors="replace") as container:
+        with av.open(target, "r", container_options=options, **ANY_TAGS) as container:
             yield container
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise MediaError(f"Cannot open {_name(source)}: {error.strerror}. {unopened}") from error

@@ -45,9 +45,10 @@ def _encode_pictures(output: OutputContainer, pictures: Pictures) -> list[Any]:
     for number, rgb in pictures:
         if stream is None:
             stream = output.add_stream("libvpx", VIDEO_FRAMES_PER_S, options={"deadline": "realtime", "cpu-used": "-6"})
-            stream.height, stream.width = rgb.shape[:2]
-            stream.bit_rate = _PICTURE_BITS_PER_S
-            stream.thread_count = 1  # its threads spin while they wait, which is far slower on a busy machine
+            codec = stream.codec_context
+            codec.height, codec.width = rgb.shape[:2]
+            codec.bit_rate = _PICTURE_BITS_PER_S
+            codec.thread_count = 1  # its threads spin while they wait, which is far slower on a busy machine
         frame = av.VideoFrame.from_ndarray(rgb, format="rgb24")
         frame.pts, frame.time_base = number, Fraction(1, VIDEO_FRAMES_PER_S)
         packets += stream.encode(frame)
@@ -56,7 +57,7 @@ def _encode_pictures(output: OutputContainer, pictures: Pictures) -> list[Any]:
 
 def _encode_sound(output: OutputContainer, sound: Floats, bits_per_s: int) -> list[Any]:
     stream: Any = output.add_stream("libopus", SAMPLE_RATE, options={"compression_level": "3"}, layout="mono")
-    stream.bit_rate = bits_per_s
+    stream.codec_context.bit_rate = bits_per_s
     frame = av.AudioFrame.from_ndarray(sound[None], format="flt", layout="mono")
     frame.sample_rate, frame.pts = SAMPLE_RATE, 0
     return [*stream.encode(frame), *stream.encode(None)]

@@ -109,7 +109,7 @@ class SentenceEncoder(_Pretrained):
         """(texts, width), of unit length."""
         vectors, order = [], np.argsort([len(text) for text in texts])  # so that little of a batch is padding
         for first in range(0, len(texts), _BATCH):
-            batch = [texts[place] for place in order[first : first + _BATCH]]
+            batch = [texts[place] for place in order[first : first + _BATCH].tolist()]
             inputs = self._tokens(batch, padding=True, truncation=True, max_length=128)
             states = self._model(**inputs).last_hidden_state
             vectors.append(normalize((states * inputs["attention_mask"][..., None]).sum(1)).numpy())

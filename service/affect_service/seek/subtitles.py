@@ -55,7 +55,7 @@ def subtitle_track(source: BinaryIO, start_s: float, end_s: float) -> list[Line]
 
 
 def _text_track(container: InputContainer) -> SubtitleStream | None:
-    tracks = [track for track in container.streams.subtitles if track.codec_context and track.codec.text_sub]
+    tracks = [track for track in container.streams.subtitles if (own := track.codec_context) and own.codec.text_sub]
     # The default models read English, and a forced track has only the foreign lines.
     tracks.sort(key=lambda track: (bool(track.disposition & Disposition.forced), track.language not in ("en", "eng")))
     return tracks[0] if tracks else None
