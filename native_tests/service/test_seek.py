@@ -110,7 +110,7 @@ def test_a_moment_that_is_not_there_is_not_found(talk):
 
 
 def test_a_script_that_the_encoder_lacks_is_refused_unless_the_rest_can_be_read(talk):
-    for query in ("有人偷了钱包", "лекция о вулканах"):  # noqa: RUF001
+    for query in ("有人偷了钱包", "лекция о вулканах", "задержка рейса 42"):  # noqa: RUF001
         with pytest.raises(sdk.UsageError, match="Ask in English"):
             talk.seek(query)
     assert talk.seeker._loaded().sentences.readable("Zoë orders 寿司 at the café") == "Zoë orders at the café"

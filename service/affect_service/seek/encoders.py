@@ -116,8 +116,12 @@ class SentenceEncoder(_Pretrained):
         return np.concatenate(vectors or [np.zeros((0, 0), np.float32)])[np.argsort(order)]
 
     def readable(self, text: str) -> str:
-        """Without the words in a script that it never learnt, as all such texts get much the same vector."""
-        return " ".join(word for word in text.split() if word.isascii() or _scripts(word) <= self._learnt_scripts)
+        """Without the words in a script that it never learnt, as all such texts get much the same vector.
+
+        If they leave only numbers, it is empty: a number alone would match any line that has it.
+        """
+        rest = " ".join(word for word in text.split() if word.isascii() or _scripts(word) <= self._learnt_scripts)
+        return rest if _scripts(rest) or not _scripts(text) else ""
 
     @cached_property
     def _learnt_scripts(self) -> set[str]:
