@@ -21,7 +21,7 @@ MediaSource = str | os.PathLike[str] | BinaryIO
 _Track = TypeVar("_Track", bound=Stream)
 
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-"""Without this, a PyAV before 19 refuses a file whose tags are not UTF-8. Python 3.10 and 3.11 have no later one."""
+"""Without this, a PyAV before 19 refuses a file whose tags are not UTF-8. Python 3.10 has no later one."""
 
 _JITTER_S = 0.1  # containers round timestamps; a larger jump is a real gap
 
@@ -84,7 +84,7 @@ def origin_s(container: InputContainer) -> float:
 
 def packet_s(packet: "av.Packet[Any]") -> float | None:
     """Its timestamp, if it has one."""
-    return None if packet.pts is None or packet.time_base is None else float(packet.pts * packet.time_base)
+    return None if packet.pts is None or not packet.time_base else float(packet.pts * packet.time_base)
 
 
 @contextmanager
